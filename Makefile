@@ -1,0 +1,23 @@
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: train test lint setup
+
+# Extra flags go in FLAGS, as in: make train FLAGS=--total_frames=1M
+train: $(INSTALLED)
+	$(BIN)/python -m launchers.impala --flagfile=pong.flags --run_dir=runs/pong $(FLAGS)
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses=2
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(INSTALLED)
+
+$(INSTALLED): setup.cfg constraints.txt
+	sh scripts/make_venv.sh
+	touch $@

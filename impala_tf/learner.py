@@ -1,0 +1,42 @@
+"""One V-trace step for each batch."""
+
+import tensorflow as tf
+
+from impala_tf.losses import impala_loss
+from impala_tf.network import ImpalaNetwork
+from impala_tf.settings import ImpalaSettings
+from rl_core.distributions import distribution_for
+from rl_core.optimizer import Optimizer
+from rl_core.rewards import learning_transitions
+from rl_core.trajectory import Unroll
+
+
+class ImpalaLearner(tf.Module):
+    def __init__(self, network: ImpalaNetwork, settings: ImpalaSettings) -> None:
+        super().__init__()
+        self._settings = settings
+        self.network = network
+        self.optimizer = Optimizer(network.trainable_variables, settings.optimization)
+        self.compiled_step = tf.function(self._step, autograph=False)
+
+    def update(self, unroll: Unroll, budget_spent: float) -> dict[str, tf.Tensor]:
+        # A Python number would be traced again for every value.
+        return self.compiled_step(unroll, tf.constant(budget_spent, tf.float32))
+
+    def loss(self, unroll: Unroll) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+        output = self.network(unroll.steps, unroll.initial_state)
+        actions = self.network.spec.action
+        return impala_loss(
+            distribution_for(actions, output.policy[:-1]),
+            distribution_for(actions, unroll.behaviour),
+            output.value,
+            learning_transitions(unroll, self._settings.rewards),
+            self._settings.loss,
+        )
+
+    def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            loss, figures = self.loss(unroll)
+        figures |= self.optimizer.step(tape.gradient(loss, self.network.trainable_variables), budget_spent)
+        self.network.body.track_observations(unroll.steps)
+        return figures

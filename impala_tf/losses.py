@@ -1,0 +1,67 @@
+"""IMPALA's loss: section 4.2 of the paper."""
+
+import tensorflow as tf
+
+from impala_tf.settings import LossSettings
+from impala_tf.vtrace import vtrace
+from rl_core.distributions import Distribution, importance_weight_figures
+from rl_core.recursion import masked, masked_mean
+from rl_core.trajectory import Transitions
+
+
+def impala_loss(
+    policy: Distribution,
+    behaviour: Distribution,
+    values: tf.Tensor,
+    transitions: Transitions,
+    settings: LossSettings,
+) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+    """L = Σ_{t,b} [−A·log π(a|x) + value_cost·½(v − V(x))² − entropy_cost·H(π)]
+
+    Args:
+        policy: π from the learner's weights, [T, B].
+        behaviour: μ as the actor recorded it, [T, B].
+        values: V from the learner's weights, [T+1, B].
+        transitions: with rewards as they are to be learnt, and γ in the discounts.
+        settings: thresholds and weights.
+
+    Returns:
+        The loss, and figures to log, whose terms are unweighted means per step.
+    """
+    valid = transitions.valid
+    log_probs = policy.log_prob(transitions.actions)
+    log_rhos = tf.stop_gradient(log_probs - behaviour.log_prob(transitions.actions))
+    targets, advantages = vtrace(
+        values,
+        transitions.rewards,
+        transitions.discounts,
+        log_rhos,
+        rho_bar=settings.rho_bar,
+        c_bar=settings.c_bar,
+        lambda_=settings.vtrace_lambda,
+        valid=valid,
+    )
+    if settings.normalise_advantages:
+        advantages = _standardised(advantages, valid)
+
+    policy_loss = -advantages * log_probs
+    value_loss = 0.5 * tf.square(targets - values[:-1])
+    entropy = policy.entropy()
+    terms = policy_loss + settings.value_cost * value_loss - settings.entropy_cost * entropy
+    loss = (
+        tf.reduce_sum(masked(terms, valid)) if settings.loss_reduction == "sum" else masked_mean(terms, valid)
+    )
+
+    per_step = {
+        "policy_loss": policy_loss,
+        "value_loss": value_loss,
+        "entropy": entropy,
+        "value": values[:-1],
+    }
+    figures = {name: masked_mean(term, valid) for name, term in per_step.items()}
+    return loss, {"loss": loss, **figures, **importance_weight_figures(log_rhos, settings.rho_bar, valid)}
+
+
+def _standardised(advantages: tf.Tensor, valid: tf.Tensor) -> tf.Tensor:
+    centred = advantages - masked_mean(advantages, valid)
+    return centred / (tf.sqrt(masked_mean(tf.square(centred), valid)) + 1e-8)

@@ -1,0 +1,35 @@
+"""IMPALA's settings. Defaults are the paper's Table G.1."""
+
+from dataclasses import dataclass
+
+from rl_core.errors import InputError
+from rl_core.settings.fields import Checked, option
+from rl_core.settings.training import TrainingSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossSettings(Checked):
+    rho_bar: float = option(1.0, "Clips the importance weight of each TD error.", above=0)
+    c_bar: float = option(1.0, "Clips the importance weights in the trace.", at_least=0)
+    vtrace_lambda: float = option(1.0, "Decays the trace at each step.", at_least=0, at_most=1)
+    value_cost: float = option(0.5, "Weight of half the squared value error.", at_least=0)
+    entropy_cost: float = option(0.01, "Weight of the entropy bonus.", at_least=0)
+    loss_reduction: str = option(
+        "sum",
+        "Over time and batch. Table G.1's optimiser settings hold for sum only.",
+        choices=("sum", "mean"),
+    )
+    normalise_advantages: bool = option(False, "Standardise the advantages of each batch.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.c_bar > self.rho_bar:
+            raise InputError(
+                f"--c_bar={self.c_bar} is above --rho_bar={self.rho_bar}, and V-trace is only known to "
+                "converge when it is not. Lower the first or raise the second."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImpalaSettings(TrainingSettings):
+    loss: LossSettings = LossSettings()

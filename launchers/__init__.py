@@ -1,0 +1,1 @@
+"""One module for each command: `python -m launchers.NAME --help`."""

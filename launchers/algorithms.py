@@ -1,0 +1,27 @@
+"""The algorithms by name. Their settings load at once; TensorFlow loads only when it is needed."""
+
+import importlib
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from impala_tf.settings import ImpalaSettings
+from launchers.command_line import parse_settings
+from rl_core.settings.training import TrainingSettings
+
+if TYPE_CHECKING:
+    from rl_core.algorithm import Algorithm
+
+DEFAULTS: dict[str, TrainingSettings] = {"impala": ImpalaSettings()}
+
+
+def load_algorithm(name: str) -> "Algorithm":
+    return getattr(importlib.import_module(f"{name}_tf.agent"), name.upper())
+
+
+def train_from_flags(name: str, usage: str, arguments: Sequence[str], stop: threading.Event) -> None:
+    settings = parse_settings(arguments, DEFAULTS[name], usage, name)
+
+    from rl_core.run.training import train
+
+    train(load_algorithm(name), settings, stop)

@@ -1,0 +1,92 @@
+"""Trains briefly, and prints the speed beside the limit that this machine's bare parts allow.
+
+    python -m launchers.benchmark --algorithm=impala --flagfile=atari.flags --network=shallow
+
+It takes the algorithm's own flags too. Run it on an idle machine.
+"""
+
+import argparse
+import dataclasses
+import threading
+from collections.abc import Sequence
+
+from launchers.algorithms import DEFAULTS, load_algorithm
+from launchers.command import run_command
+from launchers.command_line import parse_settings
+from rl_core.errors import InputError
+from rl_core.machine import allotted_cpus, describe_hardware
+from rl_core.settings.fields import Checked, option, override
+from rl_core.settings.training import TrainingSettings
+
+# The parts are timed before and after the run, because a shared machine's speed drifts.
+_PART_SHARE_OF_SECONDS = 1 / 20
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class BenchmarkSettings(Checked):
+    algorithm: str = option("impala", "Whose flags and flagfiles are meant.", choices=tuple(DEFAULTS))
+    seconds: float = option(40.0, "How long to time the run, once it is warm.", above=0)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Flags:
+    benchmark: BenchmarkSettings
+    training: TrainingSettings
+
+
+def _parse(arguments: Sequence[str]) -> _Flags:
+    # The algorithm decides which other flags there are, so it is read first.
+    first_pass = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    first_pass.add_argument("--algorithm", default=BenchmarkSettings.algorithm)
+    benchmark = override(BenchmarkSettings(), algorithm=first_pass.parse_known_args(arguments)[0].algorithm)
+    flags = parse_settings(
+        arguments, _Flags(benchmark, DEFAULTS[benchmark.algorithm]), __doc__, benchmark.algorithm
+    )
+    if flags.benchmark.algorithm != benchmark.algorithm:
+        raise InputError("--algorithm must be on the command line, not in a flagfile.")
+    return flags
+
+
+def main(arguments: Sequence[str], stop: threading.Event) -> None:
+    flags = _parse(arguments)
+
+    from rl_core.benchmark.limit import mean_costs, measure_parts
+    from rl_core.benchmark.throughput import measure_throughput
+    from rl_core.environments.factory import describe_environment
+    from rl_core.runtime import configure_tensorflow
+    from rl_core.settings.resolve import resolve
+
+    algorithm, seconds, cores = (
+        load_algorithm(flags.benchmark.algorithm),
+        flags.benchmark.seconds,
+        allotted_cpus(),
+    )
+    spec = describe_environment(flags.training.environment)
+    settings = resolve(flags.training, spec, cores)
+    configure_tensorflow(settings.run.op_threads or 1)
+    algorithm.make_network(spec, settings)  # Refuses a network that does not fit, before the wait.
+    print(
+        f"{algorithm.name.upper()} on {spec.name} with {settings.model.network}, "
+        f"{cores} cores of {describe_hardware()['cpu']}. Timing the bare parts and {seconds:g} s of training.",
+        flush=True,
+    )
+    before = measure_parts(settings, cores, seconds * _PART_SHARE_OF_SECONDS)
+    run = measure_throughput(algorithm, settings, seconds, stop)
+    if run is None:
+        return
+    costs = mean_costs([before, measure_parts(settings, cores, seconds * _PART_SHARE_OF_SECONDS)])
+    passes = algorithm.passes(settings)
+    limit = costs.limit(passes, cores, spec.frames_per_step)
+    print(
+        f"\nSpeed        {run.frames_per_second:9,.0f} frames/s"
+        f"\nLimit        {limit:9,.0f} frames/s"
+        f"\nShare        {run.frames_per_second / limit:9.0%} of the limit"
+        f"\nPeak memory  {run.peak_memory_bytes / 1e9:9.2f} GB"
+        f"\nWaiting      actors {run.actor_wait_share:.0%} of the time, learner {run.learner_wait_share:.0%}"
+        f"\nBare parts   environment {1e6 * costs.environment:,.0f}, acting {1e6 * costs.acting:,.0f}, "
+        f"learning {1e6 * costs.learning(passes):,.0f} µs of CPU per step"
+    )
+
+
+if __name__ == "__main__":
+    run_command(main)

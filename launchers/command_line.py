@@ -1,0 +1,89 @@
+"""Derives absl flags from settings, and parses a command line into them."""
+
+import contextlib
+import decimal
+import re
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from absl import flags
+
+from launchers.flagfiles import expand_flagfiles
+from rl_core.errors import InputError, suggestion
+from rl_core.settings.fields import Option, flat_values, format_value, options, override
+
+S = TypeVar("S")
+
+_MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
+_COUNT = re.compile(r"([-+]?[\d_.]+(?:e[-+]?\d{1,2})?)([kmbg]?)", re.IGNORECASE)
+_HELP_FLAGS = {"-h", "--help", "--helpshort", "--helpfull"}
+
+
+def parse_count(text: str) -> int:
+    """Reads 200000000, 200_000_000, 2e8 and 200M."""
+    if match := _COUNT.fullmatch(text.strip()):
+        with contextlib.suppress(decimal.InvalidOperation):
+            number = decimal.Decimal(match[1]) * _MULTIPLIERS[match[2].lower()]
+            if number == int(number):
+                return int(number)
+    raise ValueError("expected a whole number, such as 5000, 5e6 or 2.5M")
+
+
+class _ValueParser(flags.ArgumentParser):
+    def __init__(self, setting: Option) -> None:
+        self._setting = setting
+
+    def parse(self, argument: str) -> Any:
+        kind = self._setting.type
+        if self._setting.optional and argument == "auto":
+            return None
+        if kind is tuple:
+            return tuple(parse_count(item) for item in argument.split(","))
+        return parse_count(argument) if kind is int else kind(argument)
+
+
+def parse_settings(arguments: Sequence[str], defaults: S, usage: str, algorithm: str = "") -> S:
+    """Returns `defaults` with the flags applied, or prints the help and exits if that is asked for.
+
+    Args:
+        arguments: the command line, without the program.
+        defaults: a dataclass of `option` fields, or of groups of them.
+        usage: the top of the help.
+        algorithm: whose packaged flagfiles are meant.
+    """
+    if _HELP_FLAGS & set(arguments):
+        print(_help(defaults, usage))
+        raise SystemExit(0)
+    values = flags.FlagValues()  # Private, so that commands and libraries cannot clash over a name.
+    for setting in options(defaults):
+        if setting.type is bool:
+            flags.DEFINE_boolean(setting.name, None, setting.help, flag_values=values)
+        else:
+            flags.DEFINE(_ValueParser(setting), setting.name, None, setting.help, flag_values=values)
+    known = flat_values(defaults)
+    try:
+        _, *stray = values(["", *expand_flagfiles(arguments, algorithm)])
+    except flags.UnrecognizedFlagError as error:
+        hint = suggestion(error.flagname, known, prefix="--")
+        raise InputError(f"There is no flag --{error.flagname}.{hint} --help lists them all.") from error
+    except InputError:
+        raise
+    except (flags.Error, ValueError) as error:
+        raise InputError(f"{error}. Write flags as --name=value; --help lists them.") from error
+    if stray:
+        raise InputError(
+            f"{stray[0]!r} is no flag. Write flags as --name=value, and quote values with spaces."
+        )
+    return override(defaults, **{name: values[name].value for name in known if values[name].present})
+
+
+def _help(defaults: Any, usage: str) -> str:
+    lines, group = [usage.strip()], None
+    for setting in options(defaults):
+        if setting.group != group:
+            group = setting.group
+            lines.append(f"\n{group or 'flags'}:")
+        choices = f"  ({' | '.join(setting.choices)})" if setting.choices else ""
+        lines.append(f"  --{setting.name}={format_value(setting.value)}{choices}")
+        lines.append(flags.text_wrap(setting.help, length=100, indent=" " * 6))
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""What the algorithms share. Nothing here asks which algorithm is calling."""

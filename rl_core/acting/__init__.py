@@ -1,0 +1,1 @@
+"""Actors: they play with recent weights and record unrolls."""

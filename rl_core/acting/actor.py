@@ -1,0 +1,55 @@
+"""Records unrolls from one batch of environments."""
+
+import threading
+
+import numpy as np
+
+from rl_core.acting.policy import ActingPolicy
+from rl_core.acting.weights import Weights, weight_loader
+from rl_core.environments.batch import EnvironmentBatch
+from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.trajectory import Step, Unroll
+
+
+class Actor:
+    """Plays with a network of its own, whose weights change only between unrolls."""
+
+    def __init__(
+        self, environments: EnvironmentBatch, network: PolicyNetwork, seed: int, first_env_id: int = 0
+    ) -> None:
+        self.policy_version = -1
+        self._environments = environments
+        self._policy = ActingPolicy(network, environments.size, seed)
+        self._load = weight_loader(network)
+        self._env_ids = np.arange(first_env_id, first_env_id + environments.size, dtype=np.int32)
+
+    def load(self, weights: Weights) -> None:
+        self._load(*weights.tensors)
+        self.policy_version = weights.version
+
+    def unroll(self, length: int, stop: threading.Event | None = None) -> Unroll | None:
+        """The next `length` steps, or None if `stop` is set before they are done."""
+        environments = self._environments
+        initial_state = self._policy.state
+        steps, behaviour, returns, lengths = [environments.current], [], [], []
+        for _ in range(length):
+            if stop is not None and stop.is_set():
+                return None
+            actions, parameters = self._policy.act(steps[-1])
+            steps.append(environments.step(actions))
+            behaviour.append(parameters)
+            returns.append(environments.episode_return)
+            lengths.append(environments.episode_length)
+        return Unroll(
+            steps=Step(*(np.stack(rows) for rows in zip(*steps, strict=True))),
+            behaviour=np.stack(behaviour),
+            initial_state=initial_state,
+            episode_return=np.stack(returns),
+            episode_length=np.stack(lengths),
+            env_id=self._env_ids,
+            task_id=np.zeros_like(self._env_ids),
+            policy_version=np.full(environments.size, self.policy_version, np.int64),
+        )
+
+    def close(self) -> None:
+        self._environments.close()

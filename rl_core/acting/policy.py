@@ -1,0 +1,42 @@
+"""Chooses actions for a batch of environments with one compiled call per step."""
+
+import numpy as np
+import tensorflow as tf
+
+from rl_core.distributions import distribution_for
+from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.trajectory import Step
+
+
+class ActingPolicy:
+    """Holds the recurrent state and the random stream of one batch of environments."""
+
+    def __init__(self, network: PolicyNetwork, batch_size: int, seed: int, greedy: bool = False) -> None:
+        self._network = network  # The compiled call holds its variables only weakly.
+        state = self._state = tf.Variable(network.initial_state(batch_size), trainable=False)
+        draws = self._draws = tf.Variable([seed, 0], dtype=tf.int64, trainable=False)
+        # Every tensor passed in or out costs time at every step, so pass only those that are read.
+        self._fields = Step._fields if network.body.state_size else ("observation",)
+        signature = network.step_signature(batch_size)._asdict()
+
+        def choose(*fields: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            unread = {name: tf.zeros(spec.shape, spec.dtype) for name, spec in signature.items()}
+            output = network.one_step(Step(**unread | dict(zip(self._fields, fields, strict=True))), state)
+            if network.body.state_size:
+                state.assign(output.state)
+            policy = distribution_for(network.spec.action, output.policy)
+            return policy.mode() if greedy else policy.sample(draws.assign_add([0, 1])), output.policy
+
+        self._choose = tf.function(choose, autograph=False).get_concrete_function(
+            *(signature[name] for name in self._fields)
+        )
+
+    @property
+    def state(self) -> np.ndarray:
+        """The recurrent state before the next step."""
+        return self._state.numpy()
+
+    def act(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the actions and the parameters of the distribution they came from."""
+        actions, parameters = self._choose(*(tf.constant(getattr(step, name)) for name in self._fields))
+        return actions.numpy(), parameters.numpy()

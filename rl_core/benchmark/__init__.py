@@ -1,0 +1,1 @@
+"""Measures training speed against what the machine allows."""

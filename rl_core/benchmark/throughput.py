@@ -1,0 +1,76 @@
+"""Times a short run of the real training code."""
+
+import io
+import itertools
+import resource
+import tempfile
+import threading
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from rl_core.algorithm import Algorithm
+from rl_core.run.console import Console
+from rl_core.run.training import train
+from rl_core.settings.fields import override
+from rl_core.settings.training import TrainingSettings
+
+_LOG_SECONDS = 2.0
+# The first lines hold tracing, and the next may live off a queue that filled meanwhile.
+_WARM_UP_UPDATES, _WARM_UP_SECONDS = 4, 5.0
+
+
+class Throughput(NamedTuple):
+    frames_per_second: float
+    actor_wait_share: float
+    learner_wait_share: float
+    peak_memory_bytes: int
+
+
+class _Timekeeper(Console):
+    """Collects lines of metrics in place of showing them, and stops the run when it has enough."""
+
+    def __init__(self, seconds: float, stop: threading.Event) -> None:
+        super().__init__(io.StringIO())
+        self._seconds, self._stop = seconds, stop
+        self.lines: list[Mapping[str, Any]] = []
+
+    def show(self, line: Mapping[str, Any], total_frames: int) -> None:
+        if self._stop.is_set() or line["updates"] < _WARM_UP_UPDATES or line["seconds"] < _WARM_UP_SECONDS:
+            return
+        self.lines.append(line)
+        if line["seconds"] - self.lines[0]["seconds"] >= self._seconds:
+            self._stop.set()
+
+
+def measure_throughput(
+    algorithm: Algorithm, settings: TrainingSettings, seconds: float, stop: threading.Event
+) -> Throughput | None:
+    """Trains in a temporary folder for `seconds` after warming up. None if `stop` cuts it short."""
+    finished = _AlsoSetBy(stop)
+    timekeeper = _Timekeeper(seconds, finished)
+    with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
+        settings = override(settings, run_dir=folder, total_frames=10**15, log_seconds=_LOG_SECONDS)
+        train(algorithm, settings, finished, timekeeper)
+    if stop.is_set():
+        return None
+    lines = timekeeper.lines
+    elapsed = lines[-1]["seconds"] - lines[0]["seconds"]
+
+    def average(name: str) -> float:
+        return sum(b[name] * (b["seconds"] - a["seconds"]) for a, b in itertools.pairwise(lines)) / elapsed
+
+    return Throughput(
+        average("frames_per_second"),
+        average("actor_wait_share"),
+        average("learner_wait_share"),
+        peak_memory_bytes=1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+    )
+
+
+class _AlsoSetBy(threading.Event):
+    def __init__(self, other: threading.Event) -> None:
+        super().__init__()
+        self._other = other
+
+    def is_set(self) -> bool:
+        return super().is_set() or self._other.is_set()

@@ -1,0 +1,1 @@
+"""Batches of Atari and Gymnasium environments behind one interface."""

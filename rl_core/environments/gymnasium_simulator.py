@@ -1,0 +1,62 @@
+"""Any Gymnasium environment, stepped in Python."""
+
+import functools
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rl_core.environments.batch import Outcome
+from rl_core.environments.specs import spec_from_spaces
+from rl_core.errors import InputError, RunError
+from rl_core.settings.training import EnvironmentSettings
+
+
+class GymnasiumSimulator:
+    def __init__(self, env_id: str, settings: EnvironmentSettings, size: int, render: bool) -> None:
+        arguments: dict[str, Any] = {"render_mode": "rgb_array"} if render else {}
+        make = functools.partial(
+            gymnasium.make,
+            env_id,
+            max_episode_steps=settings.max_episode_frames,
+            disable_env_checker=True,
+            **arguments,
+        )
+        self._envs = gymnasium.vector.SyncVectorEnv(
+            [make] * size, autoreset_mode=gymnasium.vector.AutoresetMode.NEXT_STEP
+        )
+        self.size = size
+        self.frames_per_second = self._envs.metadata.get("render_fps") or 30
+        time_limit = settings.max_episode_frames or getattr(
+            self._envs.envs[0].spec, "max_episode_steps", None
+        )
+        try:
+            self.spec = spec_from_spaces(
+                settings.env, self._envs.single_observation_space, self._envs.single_action_space, time_limit
+            )
+            if render and "rgb_array" not in self._envs.metadata.get("render_modes", ()):
+                raise InputError(f"{settings.env} has no rgb_array render mode. Leave out --video.")
+        except InputError:
+            self.close()
+            raise
+
+    def reset(self, seed: int) -> np.ndarray:
+        return self._checked(self._envs.reset(seed=seed)[0])
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        observation, reward, terminated, truncated, _ = self._envs.step(actions)
+        if not np.isfinite(reward).all():
+            raise RunError(f"{self.spec.name} returned a reward that is NaN or infinite.")
+        return Outcome(self._checked(observation), reward, terminated, truncated)
+
+    def render(self) -> np.ndarray:
+        return np.asarray(self._envs.envs[0].render())
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def _checked(self, observation: np.ndarray) -> np.ndarray:
+        observation = observation.astype(self.spec.observation.dtype, copy=False)
+        if observation.dtype.kind == "f" and not np.isfinite(observation).all():
+            raise RunError(f"{self.spec.name} returned an observation that is NaN or infinite.")
+        return observation

@@ -1,0 +1,1 @@
+"""The parts that every algorithm's network is made of."""

@@ -1,0 +1,52 @@
+"""Everything in a network before its heads."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from rl_core.environments.specs import EnvironmentSpec
+from rl_core.networks.core import LstmCore
+from rl_core.networks.inputs import ObservationEncoder
+from rl_core.networks.torsos import make_torso
+from rl_core.settings.training import NetworkSettings
+from rl_core.trajectory import Step
+
+
+class Features(NamedTuple):
+    """Each is [T, B, F]. They are one tensor unless the critic is separate."""
+
+    policy: tf.Tensor
+    critic: tf.Tensor
+
+
+class Body(tf.keras.layers.Layer):
+    """Observation encoder, torso and optional core. A separate critic has a second torso and core."""
+
+    def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings) -> None:
+        super().__init__()
+        self._observation_shape = spec.observation.shape
+        self._tracks_observations = settings.normalise_observations == "running"
+        self.encoder = ObservationEncoder(spec.observation, settings.normalise_observations != "off")
+        example = self.encoder(tf.zeros((1, *spec.observation.shape), spec.observation.dtype))
+        towers = range(2 if settings.separate_critic else 1)
+        self.torsos = [make_torso(settings, tuple(example.shape[1:])) for _ in towers]
+        self.cores = [LstmCore(settings.lstm_size, spec.action) for _ in towers if settings.recurrent]
+        self.state_size = 2 * settings.lstm_size * len(self.cores)
+
+    def call(self, steps: Step, state: tf.Tensor) -> tuple[Features, tf.Tensor]:
+        """Maps steps [T, B] and the state before them [B, state_size] to features and the state after."""
+        length = steps.observation.shape[0]
+        inputs = self.encoder(tf.reshape(steps.observation, (-1, *self._observation_shape)))
+        flat = [torso(inputs) for torso in self.torsos]
+        features = [tf.reshape(rows, (length, -1, rows.shape[-1])) for rows in flat]
+        if self.cores:
+            towers = zip(self.cores, features, tf.split(state, len(self.cores), axis=-1), strict=True)
+            outputs = [core(rows, steps, part) for core, rows, part in towers]
+            features = [rows for rows, _ in outputs]
+            state = tf.concat([part for _, part in outputs], axis=-1)
+        return Features(policy=features[0], critic=features[-1]), state
+
+    def track_observations(self, steps: Step) -> None:
+        """Updates running statistics, if there are any, from the steps of a fresh unroll."""
+        if self._tracks_observations:
+            self.encoder.update_statistics(steps.observation[1:])

@@ -1,0 +1,38 @@
+"""The recurrent core of the IMPALA paper's Figure 3."""
+
+import tensorflow as tf
+
+from rl_core.environments.specs import ActionSpec, DiscreteActions
+from rl_core.trajectory import FIRST, Step
+
+
+class LstmCore(tf.keras.layers.Layer):
+    """An LSTM over the torso's features, the previous action and the clipped previous reward.
+
+    Nothing crosses from one episode to the next: on a FIRST row the state, action and reward are zero.
+    """
+
+    def __init__(self, size: int, actions: ActionSpec) -> None:
+        super().__init__()
+        self._actions = actions
+        self.cell = tf.keras.layers.LSTMCell(size)
+
+    def call(self, features: tf.Tensor, steps: Step, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Maps features [T, B, F] and the state before them [B, 2·size] to outputs and the state after."""
+        continuing = tf.cast(tf.not_equal(steps.step_type, FIRST), tf.float32)[..., None]
+        if isinstance(self._actions, DiscreteActions):
+            action = tf.one_hot(steps.prev_action, self._actions.count)
+        else:
+            action = tf.clip_by_value(steps.prev_action, -1.0, 1.0)
+        reward = tf.clip_by_value(steps.reward, -1.0, 1.0)[..., None]
+        inputs = tf.concat([features, continuing * reward, continuing * action], axis=-1)
+
+        def advance(state: tf.Tensor, row: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+            row_inputs, keep = row
+            return tf.concat(self.cell(row_inputs, tf.split(keep * state, 2, axis=-1))[1], axis=-1)
+
+        if features.shape[0] == 1:  # Acting, which would pay for a loop at every step.
+            states = advance(state, (inputs[0], continuing[0]))[None]
+        else:
+            states = tf.scan(advance, (inputs, continuing), initializer=state)
+        return states[..., : self.cell.units], states[-1]

@@ -1,0 +1,69 @@
+"""Turns observations, as the environment gives them, into a torso's input."""
+
+import tensorflow as tf
+
+from rl_core.environments.specs import ObservationSpec
+
+# Deviations are floored so that an input which rarely moves does not swamp the rest when it does.
+_PIXEL_FLOOR, _VECTOR_FLOOR = 20.0, 0.01
+# A vector input can leave the range seen so far by any amount. A pixel cannot.
+_VECTOR_CLIP = 10.0
+
+
+class RunningMoments(tf.keras.layers.Layer):
+    """The mean and variance of each element over all the batches seen (Chan et al., 1979)."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.count = tf.Variable(0.0, dtype=tf.float64, trainable=False)
+        self.mean = tf.Variable(tf.zeros(shape, tf.float64), trainable=False)
+        self.variance = tf.Variable(tf.ones(shape, tf.float64), trainable=False)
+
+    def update(self, batch: tf.Tensor) -> None:
+        """Takes in `batch`, of shape [N, ...]."""
+        mean, variance = tf.nn.moments(tf.cast(batch, tf.float64), axes=[0])
+        size = tf.cast(tf.shape(batch)[0], tf.float64)
+        share = size / self.count.assign_add(size)
+        shift = mean - self.mean
+        self.variance.assign((1 - share) * (self.variance + share * tf.square(shift)) + share * variance)
+        self.mean.assign_add(share * shift)
+
+
+class ObservationEncoder(tf.keras.layers.Layer):
+    """[N, ...] observations to float32: one-hot if discrete, scaled or standardised, channels last."""
+
+    def __init__(self, spec: ObservationSpec, normalise: bool) -> None:
+        super().__init__()
+        self._spec = spec
+        shape = spec.shape if spec.categories is None else (len(spec.categories),)
+        self.moments = RunningMoments(shape) if normalise else None
+        if normalise:
+            # Kept ready in float32, since every step of every actor reads them.
+            self.centre = tf.Variable(tf.zeros(shape), trainable=False)
+            self.scale = tf.Variable(tf.ones(shape), trainable=False)
+
+    def call(self, observations: tf.Tensor) -> tf.Tensor:
+        spec = self._spec
+        inputs = self._as_floats(observations)
+        if self.moments is not None:
+            inputs = (inputs - self.centre) * self.scale
+            inputs = inputs if spec.is_pixels else tf.clip_by_value(inputs, -_VECTOR_CLIP, _VECTOR_CLIP)
+        elif spec.is_pixels:
+            inputs *= 1 / 255
+        if spec.channels_first:
+            # After the cast, because oneDNN transposes floats several times faster than Eigen does bytes.
+            return tf.transpose(inputs, [0, 2, 3, 1])
+        return inputs[..., None] if len(spec.shape) == 2 or inputs.shape.rank == 1 else inputs
+
+    def update_statistics(self, observations: tf.Tensor) -> None:
+        """Takes in `observations`, of shape [T, B, ...]."""
+        assert self.moments is not None
+        self.moments.update(self._as_floats(tf.reshape(observations, (-1, *self._spec.shape))))
+        floor = _PIXEL_FLOOR if self._spec.is_pixels else _VECTOR_FLOOR
+        self.centre.assign(tf.cast(self.moments.mean, tf.float32))
+        self.scale.assign(1 / tf.maximum(tf.cast(tf.sqrt(self.moments.variance), tf.float32), floor))
+
+    def _as_floats(self, observations: tf.Tensor) -> tf.Tensor:
+        if (categories := self._spec.categories) is not None:
+            return tf.one_hot(observations - categories.start, len(categories))
+        return tf.cast(observations, tf.float32)

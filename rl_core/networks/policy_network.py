@@ -1,0 +1,58 @@
+"""What actors, evaluation and export need of an algorithm's network."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from rl_core.environments.specs import EnvironmentSpec
+from rl_core.networks.body import Body
+from rl_core.settings.training import NetworkSettings
+from rl_core.trajectory import Step
+
+
+class NetworkOutput(NamedTuple):
+    policy: tf.Tensor
+    """[T, B, parameters] of the action distribution."""
+    value: tf.Tensor
+    """[T, B]"""
+    state: tf.Tensor
+    """[B, state size], after the last row."""
+
+
+class PolicyNetwork(tf.keras.Model):
+    """A body, to which an algorithm adds its heads.
+
+    One method serves acting (T = 1) and learning, so the two cannot drift apart.
+    """
+
+    def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.spec = spec
+        self.body = Body(spec, settings)
+
+    def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
+        raise NotImplementedError
+
+    def initial_state(self, batch_size: int | tf.Tensor) -> tf.Tensor:
+        """Zeros. A feed-forward network's state has size 0."""
+        return tf.zeros((batch_size, self.body.state_size))
+
+    def step_signature(self, *leading: int | None) -> Step:
+        observation, action = self.spec.observation, self.spec.action
+        return Step(
+            step_type=tf.TensorSpec(leading, tf.int32),
+            observation=tf.TensorSpec((*leading, *observation.shape), observation.dtype),
+            prev_action=tf.TensorSpec((*leading, *action.shape), action.dtype),
+            reward=tf.TensorSpec(leading, tf.float32),
+            discount=tf.TensorSpec(leading, tf.float32),
+        )
+
+    def create_variables(self) -> None:
+        """Keras makes variables on the first call. Subclasses end `__init__` with this."""
+        zeros = Step(*(tf.zeros(spec.shape, spec.dtype) for spec in self.step_signature(1, 1)))
+        self(zeros, self.initial_state(1))
+
+    def one_step(self, step: Step, state: tf.Tensor) -> NetworkOutput:
+        """As `call`, without the time axis."""
+        output = self(Step(*(field[None] for field in step)), state)
+        return NetworkOutput(output.policy[0], output.value[0], output.state)

@@ -1,0 +1,101 @@
+"""Torsos map float32 observations [N, ...], channels last, to features [N, F]."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from rl_core.errors import InputError
+from rl_core.networks.initializers import hidden_initializer
+from rl_core.plugins import import_user_module
+from rl_core.settings.training import NetworkSettings
+
+layers = tf.keras.layers
+
+# The smallest height and width that each torso's convolutions leave a pixel of.
+_SMALLEST_SIDE = {"shallow": 20, "nature": 36, "deep": 1}
+
+
+def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> layers.Layer:
+    name, scheme = settings.network or "mlp", settings.initializer
+    if ":" in name:
+        return _user_torso(name, input_shape)
+    if name == "mlp":
+        return mlp(settings.mlp_sizes, settings.mlp_activation, scheme)
+    if len(input_shape) != 3 or min(input_shape[:2]) < _SMALLEST_SIDE[name]:
+        side = _SMALLEST_SIDE[name]
+        raise InputError(
+            f"--network={name} needs images{f' of at least {side}×{side}' if side > 1 else ''}, but the "
+            f"observations have shape {input_shape}. Use --network=mlp, or start from cartpole.flags."
+        )
+    return {"shallow": shallow, "nature": nature, "deep": deep}[name](scheme)
+
+
+def mlp(sizes: Sequence[int], activation: str, scheme: str) -> layers.Layer:
+    return tf.keras.Sequential([layers.Flatten(), *(_dense(size, activation, scheme) for size in sizes)])
+
+
+def shallow(scheme: str) -> layers.Layer:
+    """The small network of the IMPALA paper's Figure 3."""
+    return _strided([(16, 8, 4), (32, 4, 2)], 256, scheme)
+
+
+def nature(scheme: str) -> layers.Layer:
+    """The DQN network (Mnih et al., 2015), which ACER uses and IMPALA's Atari tables call shallow."""
+    return _strided([(32, 8, 4), (64, 4, 2), (64, 3, 1)], 512, scheme)
+
+
+def deep(scheme: str) -> layers.Layer:
+    """The 15-convolution residual network of the IMPALA paper's Figure 3."""
+    stack = []
+    for channels in (16, 32, 32):
+        stack += [
+            _same_convolution(channels, None, scheme),
+            layers.MaxPool2D(3, strides=2, padding="same"),
+            ResidualBlock(channels, scheme),
+            ResidualBlock(channels, scheme),
+        ]
+    return tf.keras.Sequential([*stack, layers.ReLU(), layers.Flatten(), _dense(256, "relu", scheme)])
+
+
+class ResidualBlock(layers.Layer):
+    """y = x + conv(relu(conv(relu(x))))"""
+
+    def __init__(self, channels: int, scheme: str) -> None:
+        super().__init__()
+        self.first = _same_convolution(channels, "relu", scheme)
+        self.second = _same_convolution(channels, None, scheme)
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return inputs + self.second(self.first(tf.nn.relu(inputs)))
+
+
+def _strided(convolutions: Sequence[tuple[int, int, int]], width: int, scheme: str) -> layers.Layer:
+    stack = [
+        layers.Conv2D(
+            channels, kernel, stride, activation="relu", kernel_initializer=hidden_initializer(scheme)
+        )
+        for channels, kernel, stride in convolutions
+    ]
+    return tf.keras.Sequential([*stack, layers.Flatten(), _dense(width, "relu", scheme)])
+
+
+def _same_convolution(channels: int, activation: str | None, scheme: str) -> layers.Layer:
+    initializer = hidden_initializer(scheme)
+    return layers.Conv2D(channels, 3, padding="same", activation=activation, kernel_initializer=initializer)
+
+
+def _dense(size: int, activation: str, scheme: str) -> layers.Layer:
+    return layers.Dense(size, activation, kernel_initializer=hidden_initializer(scheme))
+
+
+def _user_torso(reference: str, input_shape: tuple[int, ...]) -> layers.Layer:
+    module, name = import_user_module(reference, "network")
+    try:
+        torso = tf.keras.Sequential([getattr(module, name)(), layers.Flatten()])
+        torso(tf.zeros((1, *input_shape)))
+    except Exception as error:
+        raise InputError(
+            f"--network={reference} must name a function of no arguments that returns a new Keras layer "
+            f"for batches of inputs of shape {input_shape}. {type(error).__name__}: {error}"
+        ) from error
+    return torso

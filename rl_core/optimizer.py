@@ -1,0 +1,73 @@
+"""Global-norm clipping, then RMSProp or Adam, at a linearly annealed rate."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from rl_core.settings.training import OptimizerSettings
+
+_ADAM_BETA1, _ADAM_BETA2 = 0.9, 0.999
+
+
+class Optimizer(tf.Module):
+    """Steps a fixed list of variables with TensorFlow's fused kernels.
+
+    RMSProp is the form that the original IMPALA ran, which no Keras optimiser matches:
+    m ← d·m + (1 − d)·g² from m = 1, and a step of rate·g / √(m + ε).
+    """
+
+    def __init__(self, weights: Sequence[tf.Variable], settings: OptimizerSettings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._weights = list(weights)
+        initial_square = tf.ones_like if settings.optimizer == "rmsprop" else tf.zeros_like
+        self.mean_squares = [tf.Variable(initial_square(weight), trainable=False) for weight in weights]
+        self.momenta = [tf.Variable(tf.zeros_like(weight), trainable=False) for weight in weights]
+        self.steps = tf.Variable(0, dtype=tf.int64, trainable=False)
+
+    def step(self, gradients: Sequence[tf.Tensor], budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Descends `gradients`, unless they are not finite, and returns figures to log.
+
+        Args:
+            gradients: one for each variable.
+            budget_spent: the share of the run that is over, from 0 to 1.
+        """
+        settings = self._settings
+        rate = tf.constant(settings.learning_rate, tf.float32)
+        if settings.anneal_learning_rate:
+            rate *= tf.maximum(0.0, 1.0 - budget_spent)
+        dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        clipped, norm = tf.clip_by_global_norm(dense, settings.max_gradient_norm)
+        tf.cond(tf.math.is_finite(norm), lambda: self._apply(clipped, rate), lambda: None)
+        return {"gradient_norm": norm, "learning_rate": rate}
+
+    def _apply(self, gradients: Sequence[tf.Tensor], rate: tf.Tensor) -> None:
+        settings = self._settings
+        steps = tf.cast(self.steps.assign_add(1), tf.float32)
+        beta1_power, beta2_power = _ADAM_BETA1**steps, _ADAM_BETA2**steps
+        slots = zip(self._weights, self.mean_squares, self.momenta, gradients, strict=True)
+        for weight, mean_square, momentum, gradient in slots:
+            shared = {
+                "var": weight.handle,
+                "grad": gradient,
+                "lr": rate,
+                "epsilon": settings.optimizer_epsilon,
+            }
+            if settings.optimizer == "rmsprop":
+                tf.raw_ops.ResourceApplyRMSProp(
+                    ms=mean_square.handle,
+                    mom=momentum.handle,
+                    rho=settings.rmsprop_decay,
+                    momentum=settings.rmsprop_momentum,
+                    **shared,
+                )
+            else:
+                tf.raw_ops.ResourceApplyAdam(
+                    m=momentum.handle,
+                    v=mean_square.handle,
+                    beta1=_ADAM_BETA1,
+                    beta2=_ADAM_BETA2,
+                    beta1_power=beta1_power,
+                    beta2_power=beta2_power,
+                    **shared,
+                )

@@ -1,0 +1,46 @@
+"""What the user sees: a progress bar on a terminal, plain lines anywhere else."""
+
+import contextlib
+import sys
+from collections.abc import Mapping
+from typing import Any, TextIO
+
+from tqdm import tqdm
+
+
+def short_count(number: float) -> str:
+    return tqdm.format_sizeof(number) if number >= 1000 else f"{number:.0f}"
+
+
+class Console:
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self._stream = stream or sys.stdout
+        self._bar: tqdm | None = None
+
+    def say(self, message: str) -> None:
+        # A closed pipe or a dropped terminal is no reason to lose a week's run.
+        with contextlib.suppress(OSError):
+            tqdm.write(message, file=self._stream)
+            self._stream.flush()
+
+    def show(self, line: Mapping[str, Any], total_frames: int) -> None:
+        """Shows a line of metrics."""
+        frames, speed, score = line["frames"], line["frames_per_second"], line["recent_return"]
+        left = tqdm.format_interval(max(0, total_frames - frames) / speed) if speed else "?"
+        status = (
+            f"{short_count(frames)}/{short_count(total_frames)} frames, {speed:,.0f} frames/s, "
+            f"return {'-' if score is None else f'{score:.1f}'}, {left} left"
+        )
+        if not self._stream.isatty():
+            self.say(status)
+            return
+        if self._bar is None:
+            layout = "{percentage:3.0f}%|{bar}| {desc}"
+            self._bar = tqdm(total=total_frames, file=self._stream, bar_format=layout, dynamic_ncols=True)
+        self._bar.n = min(frames, total_frames)
+        self._bar.set_description_str(status)
+
+    def close_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

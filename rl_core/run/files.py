@@ -1,0 +1,54 @@
+"""Writes that a crash cannot leave half done."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from rl_core.errors import InputError
+
+UNFINISHED_SUFFIX = ".unfinished"
+
+
+def local_path(text: str, flag: str) -> Path:
+    if "://" in text:
+        raise InputError(f"--{flag}={text} must be a local path. Mount remote storage and name the mount.")
+    return Path(text).expanduser().resolve()
+
+
+def write_whole(path: Path, text: str) -> None:
+    draft = _draft_of(path)
+    draft.write_text(text, encoding="utf-8", errors="surrogateescape")
+    _sync(draft)
+    draft.replace(path)
+
+
+@contextlib.contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """Yields an empty folder to fill, which then takes the place of `path`."""
+    draft, old = _draft_of(path), _draft_of(path.with_name(f"{path.name}.old"))
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for file in draft.rglob("*"):
+            _sync(file)
+        if path.exists():
+            path.rename(old)
+        draft.rename(path)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_of(path: Path) -> Path:
+    # The random part keeps two processes apart, such as a run's last export and one asked for by hand.
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}{UNFINISHED_SUFFIX}")
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

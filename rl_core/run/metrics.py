@@ -1,0 +1,83 @@
+"""Turns updates into episode records and lines of metrics."""
+
+import collections
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from rl_core.environments.specs import EnvironmentSpec
+from rl_core.run.progress import Progress
+from rl_core.trajectory import Unroll, to_transitions
+
+
+class Meter:
+    """Advances `progress`, and sums up each interval between two lines."""
+
+    def __init__(
+        self,
+        progress: Progress,
+        spec: EnvironmentSpec,
+        score_window: int,
+        waits: Callable[[], dict[str, float]],
+    ) -> None:
+        """`waits` gives the seconds that each side has waited so far."""
+        self._progress, self._spec, self._score_window, self._waits = progress, spec, score_window, waits
+        self._start_interval()
+
+    @property
+    def interval_seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._samples)
+
+    def count(self, unroll: Unroll, figures: Mapping[str, float]) -> list[dict[str, Any]]:
+        """Counts one update on `unroll`, and returns the episodes that ended in it."""
+        progress, transitions = self._progress, to_transitions(unroll)
+        lag = progress.updates - unroll.policy_version
+        for name, value in {**figures, "policy_lag": lag.mean(), "policy_lag_max": lag.max()}.items():
+            self._samples[name].append(float(value))
+        progress.updates += 1
+        progress.frames += int(transitions.valid.sum()) * self._spec.frames_per_step
+        episodes: list[dict[str, Any]] = [
+            {
+                "frames": progress.frames,
+                "seconds": round(progress.seconds + self.interval_seconds, 3),
+                "env": self._spec.name,
+                "return": float(unroll.episode_return[row, column]),
+                "length": int(unroll.episode_length[row, column]),
+            }
+            for row, column in np.argwhere(transitions.ends_episode)
+        ]
+        progress.episodes += len(episodes)
+        returns = progress.recent_returns + [episode["return"] for episode in episodes]
+        progress.recent_returns = returns[-self._score_window :]
+        return episodes
+
+    def end_interval(self) -> dict[str, Any]:
+        progress, seconds = self._progress, self.interval_seconds
+        progress.seconds += seconds
+        line = {
+            "frames": progress.frames,
+            "updates": progress.updates,
+            "seconds": progress.seconds,
+            "frames_per_second": (progress.frames - self._frames_before) / seconds,
+            "episodes": progress.episodes,
+            "recent_return": progress.recent_return,
+        }
+        for name, values in self._samples.items():
+            line[name] = max(values) if name.endswith("_max") else statistics.fmean(values)
+        for side, waited in self._waits().items():
+            line[f"{side}_wait_share"] = min(1.0, (waited - self._waits_before[side]) / seconds)
+        self._start_interval()
+        return line
+
+    def _start_interval(self) -> None:
+        self._started = time.monotonic()
+        self._frames_before = self._progress.frames
+        self._waits_before = self._waits()
+        self._samples: dict[str, list[float]] = collections.defaultdict(list)

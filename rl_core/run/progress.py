@@ -1,0 +1,23 @@
+"""How far a run has come."""
+
+import statistics
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Progress:
+    """Saved with each checkpoint."""
+
+    frames: int = 0
+    updates: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    recent_returns: list[float] = field(default_factory=list)
+    best_return: float | None = None
+    """The highest `recent_return` of a full window, at the times it was logged."""
+    log_sizes: dict[str, int] = field(default_factory=dict)
+    """Bytes in each log. Lines past these tell of work that the checkpoint does not hold."""
+
+    @property
+    def recent_return(self) -> float | None:
+        return statistics.fmean(self.recent_returns) if self.recent_returns else None

@@ -1,0 +1,120 @@
+"""A run from start to end: check the input, start or resume, learn, export."""
+
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from rl_core.algorithm import Algorithm
+from rl_core.environments.factory import describe_environment
+from rl_core.environments.random_play import random_play
+from rl_core.evaluation.export import export_policy
+from rl_core.machine import allotted_cpus
+from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.run.checkpoints import Checkpoints
+from rl_core.run.console import Console, short_count
+from rl_core.run.files import local_path
+from rl_core.run.folder import changes_on_resume, claim, new_folder, write_record
+from rl_core.run.logs import has_logs
+from rl_core.run.loop import Run, learn
+from rl_core.run.native_output import divert_native_stderr
+from rl_core.run.progress import Progress
+from rl_core.runtime import configure_tensorflow
+from rl_core.seeds import Stream, derive_seed
+from rl_core.settings.fields import override
+from rl_core.settings.resolve import resolve
+from rl_core.settings.training import TrainingSettings
+from rl_core.transport.listening import local_host, require_free_port
+
+
+class TrainingResult(NamedTuple):
+    folder: Path
+    network: PolicyNetwork
+    progress: Progress
+    finished: bool
+    """Whether the budget is spent. If not, the run was told to stop."""
+
+
+def train(
+    algorithm: Algorithm,
+    settings: TrainingSettings,
+    stop: threading.Event | None = None,
+    console: Console | None = None,
+) -> TrainingResult:
+    """Trains in the settings' run folder, from its newest checkpoint if it has one.
+
+    Raises:
+        InputError: before anything is written, if the settings cannot work.
+        RunError: if the run fails later. What it had learnt is saved first.
+    """
+    console = console or Console()
+    requested, spec = settings, describe_environment(settings.environment)
+    settings = resolve(settings, spec, allotted_cpus())
+    local_host(settings.acting.listen)
+    if settings.acting.port:
+        require_free_port(settings.acting.port)
+
+    configure_tensorflow(settings.run.op_threads or 1)
+    tf.keras.utils.set_random_seed(settings.run.seed)
+    network = algorithm.make_network(spec, settings)
+    learner = algorithm.make_learner(network, settings)
+
+    run_dir = settings.run.run_dir
+    folder = local_path(run_dir, "run_dir") if run_dir else new_folder(algorithm.name, spec.name)
+    settings = override(settings, run_dir=str(folder))
+    with claim(folder):
+        changes = changes_on_resume(folder, algorithm.name, settings)
+        checkpoints = Checkpoints(folder, console.say, network=network, learner=learner)
+        is_resumed = has_logs(folder) or bool(checkpoints.newest_first())
+        progress = checkpoints.resume() if is_resumed else Progress()
+        write_record(folder, algorithm.name, settings)
+        stop = stop or threading.Event()
+        run = Run(algorithm, settings, folder, network, learner, checkpoints, progress, console, stop)
+        _announce(run, requested, changes)
+
+        with divert_native_stderr(folder / "libraries.log"):
+            if not is_resumed:
+                _measure_observations(run)
+                checkpoints.save(progress)
+            if progress.frames < settings.run.total_frames:
+                learn(run)
+            finished = progress.frames >= settings.run.total_frames
+            if finished:
+                export_policy(network, folder / "export")
+    if finished:
+        console.say(f"Done after {progress.frames:,} frames. The policy is exported to {folder / 'export'}")
+    else:
+        console.say(f"Saved at {progress.frames:,} frames. To go on, run again with --run_dir={folder}")
+    return TrainingResult(folder, network, progress, finished)
+
+
+def _measure_observations(run: Run) -> None:
+    if run.settings.model.normalise_observations != "off":
+        seed = derive_seed(run.settings.run.seed, Stream.RANDOM_PLAY)
+        for observations in random_play(run.settings.environment, seed, allotted_cpus()):
+            run.network.body.encoder.update_statistics(observations)
+
+
+def _announce(run: Run, requested: TrainingSettings, changes: list[str]) -> None:
+    acting, model, say = run.settings.acting, run.settings.model, run.console.say
+    parameters = sum(weight.shape.num_elements() for weight in run.network.trainable_variables)
+    say(
+        f"{run.algorithm.name.upper()} on {run.network.spec.name}: {model.network}"
+        f"{' with LSTM' if model.recurrent else ''}, {short_count(parameters)} parameters, "
+        f"{acting.num_actors} × {acting.envs_per_actor} environments, "
+        f"batches of {acting.batch_size} × {acting.unroll_length} steps"
+    )
+    say(f"Run folder: {run.folder}")
+    if acting.batch_size != requested.acting.batch_size:
+        say(
+            f"--synchronous takes equal shares from all environments, so --batch_size is {acting.batch_size}."
+        )
+    if acting.listen != "loopback":
+        say(
+            f"Warning: with --listen={acting.listen}, other hosts can reach Reverb, which has no authentication."
+        )
+    if run.progress.updates:
+        say(
+            f"Resuming from {run.progress.frames:,} frames{', with ' if changes else ''}{', '.join(changes)}."
+        )

@@ -1,0 +1,18 @@
+"""Independent random streams from one seed."""
+
+import enum
+
+import numpy as np
+
+
+class Stream(enum.IntEnum):
+    ENVIRONMENT = 0
+    ACTIONS = 1
+    RANDOM_PLAY = 2
+    LEARNER = 3
+    ACTOR = 4
+
+
+def derive_seed(seed: int, stream: Stream, *indices: int) -> int:
+    """A seed below 2^30, so that it still fits ALE's int32 after each environment adds its index."""
+    return int(np.random.SeedSequence([seed, stream, *indices]).generate_state(1)[0] >> 2)

@@ -1,0 +1,1 @@
+"""Frozen, self-validating settings. Nothing here loads TensorFlow."""

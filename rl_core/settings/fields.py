@@ -1,0 +1,138 @@
+"""Declares a setting once: its default, help text and allowed values.
+
+Settings nest in groups, but their names are unique, so each also has a flat name: its flag.
+"""
+
+import dataclasses
+import functools
+import math
+import operator
+import types
+import typing
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from rl_core.errors import InputError, suggestion
+
+S = TypeVar("S")
+
+_COMPARISONS = {"at_least": operator.ge, "above": operator.gt, "at_most": operator.le, "below": operator.lt}
+_TYPE_NAMES = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a finite number",
+    str: "one line of text",
+}
+
+
+def option(
+    default: Any, help: str, *, choices: tuple[str, ...] = (), fixed: bool = False, **bounds: float
+) -> Any:
+    """A dataclass field for one setting.
+
+    Args:
+        default: None stands for a value that start-up works out.
+        help: shown by --help.
+        choices: the only values allowed.
+        fixed: whether a resumed run must keep the value it started with.
+        bounds: any of `at_least`, `above`, `at_most` and `below`.
+    """
+    metadata = {"help": help, "choices": choices, "fixed": fixed, "bounds": bounds}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+class Option(NamedTuple):
+    """One setting and its present value."""
+
+    name: str
+    value: Any
+    group: str
+    type: type
+    optional: bool
+    help: str
+    choices: tuple[str, ...]
+    fixed: bool
+    bounds: dict[str, float]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Checked:
+    """Settings that refuse a value of the wrong type or outside its range."""
+
+    def __post_init__(self) -> None:
+        for setting in options(self):
+            _check(setting)
+
+
+_type_hints = functools.cache(typing.get_type_hints)
+
+
+def options(settings: Any, group: str = "") -> Iterator[Option]:
+    """Every setting in `settings` and its groups, in the order declared."""
+    for field in dataclasses.fields(settings):
+        value = getattr(settings, field.name)
+        if dataclasses.is_dataclass(value):
+            yield from options(value, field.name)
+            continue
+        hint = _type_hints(settings.__class__)[field.name]
+        optional = isinstance(hint, types.UnionType)
+        hint = typing.get_args(hint)[0] if optional else hint
+        yield Option(field.name, value, group, typing.get_origin(hint) or hint, optional, **field.metadata)
+
+
+def flat_values(settings: Any) -> dict[str, Any]:
+    return {setting.name: setting.value for setting in options(settings)}
+
+
+def override(settings: S, /, **values: Any) -> S:
+    """A copy of `settings` with values replaced by flat name, whichever group holds them."""
+    known = flat_values(settings)
+    for name in values.keys() - known.keys():
+        raise InputError(f"There is no setting called {name}.{suggestion(name, known)}")
+    return _replace(settings, {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()})
+
+
+def _replace(settings: Any, values: dict[str, Any]) -> Any:
+    changes = {}
+    for field in dataclasses.fields(settings):
+        current = getattr(settings, field.name)
+        is_group = dataclasses.is_dataclass(current)
+        changes[field.name] = _replace(current, values) if is_group else values.get(field.name, current)
+    return dataclasses.replace(settings, **changes)
+
+
+def format_value(value: Any) -> str:
+    """A value as it is typed in a flag."""
+    if value is None:
+        return "auto"
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _has_type(value: Any, expected: type) -> bool:
+    if isinstance(value, bool):
+        return expected is bool
+    if expected is float:
+        return isinstance(value, int | float) and math.isfinite(value)
+    if expected is str:
+        return isinstance(value, str) and value.splitlines() == [value]
+    return isinstance(value, expected)
+
+
+def _check(setting: Option) -> None:
+    if setting.value is None and setting.optional:
+        return
+    given = f"--{setting.name}={format_value(setting.value)}"
+    is_list = setting.type is tuple
+    if is_list and not (isinstance(setting.value, tuple) and setting.value):
+        raise InputError(f"{given} must be a list of whole numbers, such as 64,64.")
+    item_type = int if is_list else setting.type
+    for item in setting.value if is_list else [setting.value]:
+        if not _has_type(item, item_type):
+            raise InputError(f"{given} must be {_TYPE_NAMES[item_type]}.")
+        if setting.choices and item not in setting.choices:
+            raise InputError(f"{given} must be one of: {', '.join(setting.choices)}.")
+        for relation, bound in setting.bounds.items():
+            if not _COMPARISONS[relation](item, bound):
+                raise InputError(f"{given} must be {relation.replace('_', ' ')} {bound}.")

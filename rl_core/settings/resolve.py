@@ -1,0 +1,43 @@
+"""Fills in the settings that depend on the machine and the environment."""
+
+import math
+from typing import TypeVar
+
+from rl_core.environments.specs import EnvironmentSpec
+from rl_core.settings.fields import override
+from rl_core.settings.training import ActingSettings, TrainingSettings
+
+S = TypeVar("S", bound=TrainingSettings)
+
+# Below this, the fixed cost of a network call outweighs what another actor thread gains.
+_MIN_ENVS_PER_ACTOR = 8
+
+
+def resolve(settings: S, spec: EnvironmentSpec, cpus: int) -> S:
+    acting = settings.acting
+    num_actors, envs_per_actor = _actor_layout(acting, cpus)
+    batch_size = acting.batch_size
+    if acting.synchronous:
+        # Every environment must give each batch the same number of unrolls, or some would go stale.
+        num_envs = num_actors * envs_per_actor
+        batch_size = max(1, batch_size // num_envs) * num_envs
+    network = settings.model.network or ("nature" if spec.observation.is_image else "mlp")
+    return override(
+        settings,
+        env=spec.name,
+        network=network,
+        num_actors=num_actors,
+        envs_per_actor=envs_per_actor,
+        batch_size=batch_size,
+        op_threads=settings.run.op_threads or (1 if network == "mlp" else cpus),
+    )
+
+
+def _actor_layout(acting: ActingSettings, cpus: int) -> tuple[int, int]:
+    num_envs = acting.batch_size if acting.synchronous else max(acting.batch_size, 2 * cpus)
+    num_actors = acting.num_actors
+    if num_actors is None:
+        num_actors = max(1, min(cpus, num_envs // (acting.envs_per_actor or _MIN_ENVS_PER_ACTOR)))
+        while acting.synchronous and num_envs % num_actors:
+            num_actors -= 1
+    return num_actors, acting.envs_per_actor or math.ceil(num_envs / num_actors)

@@ -1,0 +1,142 @@
+"""The settings that every algorithm has. Defaults are Table G.1 of the IMPALA paper."""
+
+from dataclasses import dataclass
+
+from rl_core.errors import InputError, suggestion
+from rl_core.settings.fields import Checked, option
+
+TORSO_NAMES = ("mlp", "shallow", "nature", "deep")
+ATARI_FRAME_CAP = 108_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(Checked):
+    run_dir: str | None = option(
+        None, "The run's folder. The same command again resumes it. Default: a new folder under runs/."
+    )
+    total_frames: int = option(200_000_000, "The budget, written as 200000000, 2e8 or 200M.", at_least=1)
+    seed: int = option(1, "Seeds weights, environments and actions.", at_least=0, below=2**31, fixed=True)
+    log_seconds: float = option(5.0, "Time between lines of metrics.jsonl.", at_least=0)
+    checkpoint_seconds: float = option(120.0, "Time between checkpoints.", at_least=0)
+    score_window: int = option(
+        20, "Episodes in the recent mean return, which also picks the best checkpoint.", at_least=1
+    )
+    stall_seconds: float = option(600.0, "Fail when no batch arrives for this long.", above=0)
+    op_threads: int | None = option(
+        None, "Threads within one TensorFlow op. Default: 1 for mlp, else the CPUs allotted.", at_least=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvironmentSettings(Checked):
+    env: str = option(
+        "ALE/Pong-v5",
+        "A Gymnasium id or an Atari game's name. module:Id imports the module first.",
+        fixed=True,
+    )
+    max_episode_frames: int | None = option(
+        None,
+        f"Time limit. Default: {ATARI_FRAME_CAP} on Atari, else the environment's own.",
+        at_least=1,
+        below=2**31,
+        fixed=True,
+    )
+    terminal_on_life_loss: bool = option(
+        True, "Atari: stop bootstrapping at a lost life. The game and its score go on.", fixed=True
+    )
+    sticky_actions: float = option(
+        0.0, "Atari: chance that a frame repeats the action before.", at_least=0, at_most=1, fixed=True
+    )
+    max_noops: int = option(
+        30, "Atari: a game starts with up to this many no-op frames.", at_least=0, below=2**30, fixed=True
+    )
+    fire_on_reset: bool = option(False, "Atari: press FIRE when a game starts.", fixed=True)
+    full_action_space: bool = option(False, "Atari: all 18 actions, not just the game's own.", fixed=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActingSettings(Checked):
+    unroll_length: int = option(20, "Steps in one unroll.", at_least=1)
+    batch_size: int = option(32, "Unrolls in one update.", at_least=1)
+    num_actors: int | None = option(None, "Actor threads. Default: follows the CPUs allotted.", at_least=1)
+    envs_per_actor: int | None = option(
+        None, "Environments that each actor steps. Default: enough for a batch and the CPUs.", at_least=1
+    )
+    synchronous: bool = option(
+        False, "Actors wait for each update: no policy lag, and the same seed gives the same weights."
+    )
+    queue_batches: int = option(1, "Capacity of the queue, in batches. It bounds policy lag.", at_least=1)
+    port: int | None = option(None, "Reverb's port. Default: a free one.", at_least=1, at_most=65535)
+    listen: str = option(
+        "loopback", "Who may reach Reverb, which has no authentication: loopback, an interface's name or all."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(Checked):
+    network: str | None = option(
+        None,
+        f"{', '.join(TORSO_NAMES)} or module:factory. Default: nature for images, else mlp.",
+        fixed=True,
+    )
+    recurrent: bool = option(False, "Add the LSTM core, fed the previous action and reward.", fixed=True)
+    lstm_size: int = option(256, "Units in the LSTM core.", at_least=1, fixed=True)
+    mlp_sizes: tuple[int, ...] = option((64, 64), "Widths of the mlp's layers.", at_least=1, fixed=True)
+    mlp_activation: str = option("tanh", "The mlp's activation.", choices=("tanh", "relu"), fixed=True)
+    separate_critic: bool = option(False, "Give the critic a torso and core of its own.", fixed=True)
+    initializer: str = option(
+        "truncated_normal",
+        "truncated_normal has deviation 1/sqrt(fan-in); orthogonal has gain sqrt(2), and 0.01 in the heads.",
+        choices=("truncated_normal", "orthogonal"),
+        fixed=True,
+    )
+    normalise_observations: str = option(
+        "off",
+        "Standardise each input with statistics from random_play at the start, or kept running after it.",
+        choices=("off", "random_play", "running"),
+        fixed=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.network is not None and self.network not in TORSO_NAMES and ":" not in self.network:
+            raise InputError(
+                f"--network={self.network} must be {', '.join(TORSO_NAMES)} or module:factory."
+                + suggestion(self.network, TORSO_NAMES)
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimizerSettings(Checked):
+    optimizer: str = option(
+        "rmsprop", "rmsprop is TensorFlow 1's form of it.", choices=("rmsprop", "adam"), fixed=True
+    )
+    learning_rate: float = option(6e-4, "The step size at frame 0.", at_least=0)
+    anneal_learning_rate: bool = option(True, "Lower the rate linearly, to 0 at --total_frames.")
+    optimizer_epsilon: float = option(0.01, "Inside the root for rmsprop, outside it for adam.", above=0)
+    rmsprop_decay: float = option(0.99, "Decay of the mean square.", at_least=0, below=1)
+    rmsprop_momentum: float = option(0.0, "Momentum of the step.", at_least=0, below=1)
+    max_gradient_norm: float = option(40.0, "Clip the gradient's global norm to this.", above=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RewardSettings(Checked):
+    discount: float = option(0.99, "The discount per step.", at_least=0, at_most=1)
+    reward_clipping: str = option(
+        "unit",
+        "unit clips rewards to [-1, 1] for learning. Logged scores stay raw.",
+        choices=("unit", "none"),
+    )
+    reward_scale: float = option(1.0, "Multiplies rewards for learning, after any clipping.", above=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings(Checked):
+    """An algorithm's settings extend these with groups of its own."""
+
+    run: RunSettings = RunSettings()
+    environment: EnvironmentSettings = EnvironmentSettings()
+    acting: ActingSettings = ActingSettings()
+    model: NetworkSettings = NetworkSettings()
+    optimization: OptimizerSettings = OptimizerSettings()
+    rewards: RewardSettings = RewardSettings()

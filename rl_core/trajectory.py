@@ -1,0 +1,74 @@
+"""The record that actors write and learners read. Everything is time-major.
+
+    row          0    1    2     3      4    5 (= T, and row 0 of the next unroll)
+    step_type    MID  MID  LAST  FIRST  MID  MID
+    observation  x7   x8   x9    y0     y1   y2
+    reward       r6   r7   r8    0      s0   s1
+    discount     1    1    d     1      1    1      d = 0 if terminated, 1 at a time limit
+    valid        1    1    0     1      1    -
+
+Fields are NumPy arrays in actors and the transport, and tensors inside a compiled function.
+"""
+
+from typing import Any, NamedTuple
+
+FIRST, MID, LAST = 0, 1, 2
+
+Array = Any
+
+
+class Step(NamedTuple):
+    """What is known on arriving at an observation."""
+
+    step_type: Array
+    observation: Array
+    prev_action: Array
+    """The action that led here, as the policy drew it. It means nothing on a FIRST row."""
+    reward: Array
+    """Raw: neither clipped nor scaled."""
+    discount: Array
+    """0 where the episode terminated or a life was lost, else 1."""
+
+
+class Unroll(NamedTuple):
+    """T steps of B environments."""
+
+    steps: Step
+    """[T+1, B]"""
+    behaviour: Array
+    """[T, B, parameters]: the whole distribution μ that each action was drawn from."""
+    initial_state: Array
+    """[B, state size]: the recurrent state before row 0."""
+    episode_return: Array
+    """[T, B]: the episode's raw score after each transition."""
+    episode_length: Array
+    """[T, B]: its steps after each transition."""
+    env_id: Array
+    """[B]"""
+    task_id: Array
+    """[B]"""
+    policy_version: Array
+    """[B]: the number of updates behind the weights that acted."""
+
+
+class Transitions(NamedTuple):
+    """Row t says what was done in observation t and what came of it. All are [T, B]."""
+
+    actions: Array
+    rewards: Array
+    discounts: Array
+    valid: Array
+    """False on the LAST→FIRST row, where no action was taken."""
+    ends_episode: Array
+
+
+def to_transitions(unroll: Unroll) -> Transitions:
+    """The only shift in time in the project."""
+    steps = unroll.steps
+    return Transitions(
+        actions=steps.prev_action[1:],
+        rewards=steps.reward[1:],
+        discounts=steps.discount[1:],
+        valid=steps.step_type[:-1] != LAST,
+        ends_episode=steps.step_type[1:] == LAST,
+    )

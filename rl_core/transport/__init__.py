@@ -1,0 +1,1 @@
+"""Carries unrolls from actors to the learner through Reverb."""

@@ -1,0 +1,72 @@
+"""The Reverb server, which lives in the learner's process, and the learner's side of it."""
+
+import os
+import tempfile
+import time
+
+import numpy as np
+import reverb
+
+from rl_core.settings.training import ActingSettings
+from rl_core.trajectory import Unroll
+from rl_core.transport.listening import confine, local_host
+from rl_core.transport.records import RecordFormat
+from rl_core.transport.writer import UnrollWriter
+
+_QUEUE = "queue"
+_POLL_SECONDS = 0.001
+
+
+class UnrollServer:
+    """A bounded queue of unrolls, each of which the learner gets exactly once.
+
+    The learner reads only what is already there. So no read can block, and no prefetcher holds
+    unrolls that would add to the policy lag or be lost with it.
+    """
+
+    def __init__(self, record_format: RecordFormat, settings: ActingSettings) -> None:
+        self._format = record_format
+        self._queue = reverb.Table.queue(_QUEUE, settings.queue_batches * settings.batch_size)
+        host = local_host(settings.listen)
+        # gRPC would send even this process's calls to itself through a proxy, if one is set.
+        exempt = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", "")).split(",")  # noqa: SIM112
+        os.environ["no_grpc_proxy"] = ",".join(sorted({host, *exempt} - {""}))  # noqa: SIM112
+        # Without a folder of ours, Reverb makes one and leaves it behind.
+        self._scratch = tempfile.TemporaryDirectory(prefix="reverb-")
+        checkpointer = reverb.checkpointers.DefaultCheckpointer(self._scratch.name)
+        self._server = reverb.Server([self._queue], settings.port, checkpointer)
+        self.port: int = self._server.port
+        try:
+            confine(self.port, settings.listen)
+        except BaseException:
+            self.close()
+            raise
+        self._address = f"{host}:{self.port}"
+        self._client = reverb.Client(self._address)
+
+    def writer(self) -> UnrollWriter:
+        return UnrollWriter(self._address, [_QUEUE], self._format)
+
+    def wait_for(self, count: int, timeout: float) -> bool:
+        """Whether the queue held `count` unrolls within `timeout` seconds."""
+        deadline = time.monotonic() + timeout
+        while not self._queue.can_sample(count):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(_POLL_SECONDS)
+        return True
+
+    def take(self, count: int) -> Unroll:
+        """Removes the `count` oldest unrolls, once `wait_for` has found them."""
+        return self._read(self._queue, count)
+
+    def close(self) -> None:
+        """Close the writers first: stopping the server does not release a blocked one."""
+        self._server.stop()
+        self._scratch.cleanup()
+
+    def _read(self, table: reverb.Table, count: int) -> Unroll:
+        if not table.can_sample(count):  # The call below has no timeout.
+            raise LookupError(f"The {table.name} table cannot supply {count} unrolls yet.")
+        samples = self._client.sample(table.name, count, emit_timesteps=False)
+        return self._format.unpack(np.stack([sample.data[0] for sample in samples]))
