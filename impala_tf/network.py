@@ -10,7 +10,7 @@ from rl_core.trajectory import Step
 
 
 class ImpalaNetwork(PolicyNetwork):
-    """For continuous actions the head gives the mean. The deviation is learnt apart from the state, from 1."""
+    """For continuous actions the head gives the mean. One learnt deviation serves all states."""
 
     def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings) -> None:
         super().__init__(spec, settings)

@@ -52,22 +52,14 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
 
     from rl_core.benchmark.limit import mean_costs, measure_parts
     from rl_core.benchmark.throughput import measure_throughput
-    from rl_core.environments.factory import describe_environment
-    from rl_core.runtime import configure_tensorflow
-    from rl_core.settings.resolve import resolve
+    from rl_core.run.training import prepare
 
-    algorithm, seconds, cores = (
-        load_algorithm(flags.benchmark.algorithm),
-        flags.benchmark.seconds,
-        allotted_cpus(),
-    )
-    spec = describe_environment(flags.training.environment)
-    settings = resolve(flags.training, spec, cores)
-    configure_tensorflow(settings.run.op_threads or 1)
-    algorithm.make_network(spec, settings)  # Refuses a network that does not fit, before the wait.
+    algorithm = load_algorithm(flags.benchmark.algorithm)
+    settings, network = prepare(algorithm, flags.training)
+    spec, seconds, cores = network.spec, flags.benchmark.seconds, allotted_cpus()
     print(
-        f"{algorithm.name.upper()} on {spec.name} with {settings.model.network}, "
-        f"{cores} cores of {describe_hardware()['cpu']}. Timing the bare parts and {seconds:g} s of training.",
+        f"{algorithm.name.upper()} on {spec.name} with {settings.model.network}, on {cores} cores of "
+        f"{describe_hardware()['cpu']}. Timing the bare parts and {seconds:g} s of training.",
         flush=True,
     )
     before = measure_parts(settings, cores, seconds * _PART_SHARE_OF_SECONDS)

@@ -10,14 +10,14 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from rl_core.errors import InputError, RunError
-from rl_core.runtime import prepare_tensorflow_import
+from rl_core.runtime import prepare_libraries
 
 Main = Callable[[Sequence[str], threading.Event], None]
 
 
 def run_command(main: Main) -> NoReturn:
-    """Calls `main(arguments, stop)` and exits: 0 done, 2 bad input, 1 failed, 128 + signal if one set `stop`."""
-    prepare_tensorflow_import()
+    """Calls `main` and exits: 0 done, 2 bad input, 1 failed, 128 + signal if a signal set its event."""
+    prepare_libraries()
     # On a descriptor of its own, so that a native crash shows even while stderr is diverted.
     faulthandler.enable(os.dup(2))
     stop, received = threading.Event(), []

@@ -72,7 +72,7 @@ def claim(folder: Path) -> Iterator[None]:
         names = [p.name for p in folder.iterdir() if p.name != _LOCK and p.suffix != UNFINISHED_SUFFIX]
         if names and "run.json" not in names:
             raise InputError(
-                f"{folder} holds other files, such as {names[0]}, and no run. Choose a new or empty --run_dir."
+                f"{folder} holds other files, such as {names[0]}, and no run. Choose an empty --run_dir."
             )
         lock = (folder / _LOCK).open("w")
     except OSError as error:

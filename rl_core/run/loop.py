@@ -109,7 +109,7 @@ def _wait_for_batch(run: Run, server: UnrollServer, actors: ActorPool) -> bool:
 def _require_finite(figures: dict[str, float], progress: Progress) -> None:
     if broken := [name for name, value in figures.items() if not math.isfinite(value)]:
         raise RunError(
-            f"Training diverged at update {progress.updates + 1}: {', '.join(broken)} became NaN or infinite. "
+            f"Training diverged at update {progress.updates + 1}: {', '.join(broken)} is not finite. "
             "No such gradient reached the weights. Lower --learning_rate or --reward_scale, or normalise "
             "the observations."
         )

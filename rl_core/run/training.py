@@ -25,7 +25,7 @@ from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.fields import override
 from rl_core.settings.resolve import resolve
 from rl_core.settings.training import TrainingSettings
-from rl_core.transport.listening import local_host, require_free_port
+from rl_core.transport.listening import require_usable
 
 
 class TrainingResult(NamedTuple):
@@ -49,19 +49,12 @@ def train(
         RunError: if the run fails later. What it had learnt is saved first.
     """
     console = console or Console()
-    requested, spec = settings, describe_environment(settings.environment)
-    settings = resolve(settings, spec, allotted_cpus())
-    local_host(settings.acting.listen)
-    if settings.acting.port:
-        require_free_port(settings.acting.port)
-
-    configure_tensorflow(settings.run.op_threads or 1)
-    tf.keras.utils.set_random_seed(settings.run.seed)
-    network = algorithm.make_network(spec, settings)
+    requested = settings
+    settings, network = prepare(algorithm, settings)
     learner = algorithm.make_learner(network, settings)
 
     run_dir = settings.run.run_dir
-    folder = local_path(run_dir, "run_dir") if run_dir else new_folder(algorithm.name, spec.name)
+    folder = local_path(run_dir, "run_dir") if run_dir else new_folder(algorithm.name, network.spec.name)
     settings = override(settings, run_dir=str(folder))
     with claim(folder):
         changes = changes_on_resume(folder, algorithm.name, settings)
@@ -89,6 +82,17 @@ def train(
     return TrainingResult(folder, network, progress, finished)
 
 
+def prepare(algorithm: Algorithm, settings: TrainingSettings) -> tuple[TrainingSettings, PolicyNetwork]:
+    """Refuses what cannot work. Returns the settings, resolved, and the network with its first weights."""
+    spec = describe_environment(settings.environment)
+    settings = resolve(settings, spec, allotted_cpus(), algorithm.passes(settings).training)
+    require_usable(settings.acting.listen, settings.acting.port)
+    assert settings.run.op_threads and settings.acting.num_actors
+    configure_tensorflow(settings.run.op_threads, callers=settings.acting.num_actors + 1)
+    tf.keras.utils.set_random_seed(settings.run.seed)
+    return settings, algorithm.make_network(spec, settings)
+
+
 def _measure_observations(run: Run) -> None:
     if run.settings.model.normalise_observations != "off":
         seed = derive_seed(run.settings.run.seed, Stream.RANDOM_PLAY)
@@ -111,9 +115,7 @@ def _announce(run: Run, requested: TrainingSettings, changes: list[str]) -> None
             f"--synchronous takes equal shares from all environments, so --batch_size is {acting.batch_size}."
         )
     if acting.listen != "loopback":
-        say(
-            f"Warning: with --listen={acting.listen}, other hosts can reach Reverb, which has no authentication."
-        )
+        say(f"Warning: --listen={acting.listen} lets other hosts reach Reverb, with no authentication.")
     if run.progress.updates:
         say(
             f"Resuming from {run.progress.frames:,} frames{', with ' if changes else ''}{', '.join(changes)}."

@@ -13,7 +13,7 @@ S = TypeVar("S", bound=TrainingSettings)
 _MIN_ENVS_PER_ACTOR = 8
 
 
-def resolve(settings: S, spec: EnvironmentSpec, cpus: int) -> S:
+def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: float = 1) -> S:
     acting = settings.acting
     num_actors, envs_per_actor = _actor_layout(acting, cpus)
     batch_size = acting.batch_size
@@ -29,8 +29,15 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int) -> S:
         num_actors=num_actors,
         envs_per_actor=envs_per_actor,
         batch_size=batch_size,
-        op_threads=settings.run.op_threads or (1 if network == "mlp" else cpus),
+        op_threads=settings.run.op_threads or _op_threads(network, updates_per_batch, cpus),
     )
+
+
+def _op_threads(network: str, updates_per_batch: float, cpus: int) -> int:
+    """Sharing an op between threads wastes CPU, so the learner gets all only where it is the bottleneck."""
+    if network == "mlp":
+        return 1
+    return cpus if network == "deep" or updates_per_batch > 1 else max(1, cpus // 2)
 
 
 def _actor_layout(acting: ActingSettings, cpus: int) -> tuple[int, int]:

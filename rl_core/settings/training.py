@@ -23,7 +23,7 @@ class RunSettings(Checked):
     )
     stall_seconds: float = option(600.0, "Fail when no batch arrives for this long.", above=0)
     op_threads: int | None = option(
-        None, "Threads within one TensorFlow op. Default: 1 for mlp, else the CPUs allotted.", at_least=1
+        None, "Threads within one TensorFlow op. Default: follows the network and the CPUs.", at_least=1
     )
 
 

@@ -28,8 +28,11 @@ def local_host(listen: str) -> str:
     return addresses[listen]
 
 
-def require_free_port(port: int) -> None:
-    """Reverb would share a port with another Reverb server and say nothing."""
+def require_usable(listen: str, port: int | None) -> None:
+    """Refuses an unknown interface, and a port in use, which Reverb would share without a word."""
+    local_host(listen)
+    if port is None:
+        return
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
@@ -58,6 +61,6 @@ def confine(port: int, listen: str) -> None:
                 listener.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
     except OSError as error:
         raise RunError(
-            f"Reverb's port {port} cannot be confined to {interface}: {error}. That takes Linux 5.7 or later, "
-            "or root. Behind a firewall, --listen=all runs without it."
+            f"Reverb's port {port} cannot be confined to {interface}: {error}. That takes root, "
+            "or Linux 5.7 or later. Behind a firewall, --listen=all runs without it."
         ) from error
