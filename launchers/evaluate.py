@@ -6,7 +6,7 @@ python -m launchers.evaluate --run_dir=runs/pong --episodes=30 --video
 import json
 import statistics
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from launchers.command import run_command
@@ -55,7 +55,12 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         f"{environment.env}: {len(episodes)} episodes, {'greedy' if request.greedy else 'sampled'} actions, "
         f"{request.checkpoint} checkpoint ({saved.progress.frames:,} frames)\n"
     )
-    summaries = {"mean": statistics.fmean, "median": statistics.median, "min": min, "max": max}
+    summaries: dict[str, Callable] = {
+        "mean": statistics.fmean,
+        "median": statistics.median,
+        "min": min,
+        "max": max,
+    }
     print(" " * 6 + "".join(f"{name:>12}" for name in summaries))
     for label, values in (("return", returns), ("length", lengths)):
         print(label + "".join(f"{summary(values):>12.2f}" for summary in summaries.values()))

@@ -34,7 +34,8 @@ def estimator_inputs(values: Array, **per_step: Array) -> list[tf.Tensor]:
 
     Other shapes are refused, since [T, B] against [T, B, 1] would broadcast without complaint.
     """
-    values = tf.convert_to_tensor(values, dtype_hint=tf.float32)
+    values = tf.convert_to_tensor(values)
+    values = values if values.dtype.is_floating else tf.cast(values, tf.float32)
     expected = values[1:].shape
     tensors = [values]
     for name, array in per_step.items():

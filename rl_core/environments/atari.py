@@ -2,13 +2,15 @@
 
 import functools
 import re
+from collections.abc import Callable
+from typing import Any
 
 import gymnasium
 import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 
 from rl_core.environments.batch import Outcome
-from rl_core.environments.specs import DiscreteActions, EnvironmentSpec, ObservationSpec
+from rl_core.environments.specs import DiscreteActions, EnvironmentSpec, ObservationSpec, discrete_values
 from rl_core.errors import RunError
 from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
 
@@ -40,7 +42,7 @@ class AtariSimulator:
         self, game: str, settings: EnvironmentSettings, size: int, threads: int, render: bool
     ) -> None:
         time_limit = settings.max_episode_frames or ATARI_FRAME_CAP
-        make = functools.partial(
+        make: Callable[..., Any] = functools.partial(
             AtariVectorEnv,
             game,
             frameskip=_ACTION_REPEAT,
@@ -58,9 +60,7 @@ class AtariSimulator:
         # The vector environment cannot render, so a twin of the first game plays along in colour.
         self._twin = make(1, img_height=210, img_width=160, grayscale=False, stack_num=1) if render else None
         self._terminal_on_life_loss = settings.terminal_on_life_loss
-        actions = self._games.single_action_space
-        assert isinstance(actions, gymnasium.spaces.Discrete)
-        self._action_count = int(actions.n)
+        self._action_count = len(discrete_values(self._games.single_action_space))
         self.size = size
         self.spec = EnvironmentSpec(
             atari_games()[game], _OBSERVATION, DiscreteActions(self._action_count), _ACTION_REPEAT, time_limit

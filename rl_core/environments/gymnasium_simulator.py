@@ -22,7 +22,7 @@ class GymnasiumSimulator:
             disable_env_checker=True,
             **arguments,
         )
-        self._envs = gymnasium.vector.SyncVectorEnv(
+        self._envs: Any = gymnasium.vector.SyncVectorEnv(
             [make] * size, autoreset_mode=gymnasium.vector.AutoresetMode.NEXT_STEP
         )
         self.size = size

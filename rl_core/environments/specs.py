@@ -1,6 +1,7 @@
 """What an environment shows and accepts, in the terms that networks need."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -108,9 +109,13 @@ def spec_from_spaces(
     return EnvironmentSpec(name, _observation_spec(observation), _action_spec(action), time_limit=time_limit)
 
 
+def discrete_values(space: Any) -> range:
+    return range(space.start, space.start + space.n)
+
+
 def _observation_spec(space: spaces.Space) -> ObservationSpec:
     if isinstance(space, spaces.Discrete):
-        return ObservationSpec((), np.dtype(np.int64), categories=range(space.start, space.start + space.n))
+        return ObservationSpec((), np.dtype(np.int64), categories=discrete_values(space))
     assert isinstance(space, spaces.Box)
     if space.dtype == np.uint8:
         return ObservationSpec(space.shape, np.dtype(np.uint8), is_pixels=bool(space.high.max() == 255))
@@ -119,6 +124,7 @@ def _observation_spec(space: spaces.Space) -> ObservationSpec:
 
 def _action_spec(space: spaces.Space) -> ActionSpec:
     if isinstance(space, spaces.Discrete):
-        return DiscreteActions(int(space.n), int(space.start))
+        values = discrete_values(space)
+        return DiscreteActions(len(values), values.start)
     assert isinstance(space, spaces.Box)
     return BoxActions(space)

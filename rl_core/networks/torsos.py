@@ -15,7 +15,7 @@ layers = tf.keras.layers
 _SMALLEST_SIDE = {"shallow": 20, "nature": 36, "deep": 1}
 
 
-def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> layers.Layer:
+def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.keras.layers.Layer:
     name, scheme = settings.network or "mlp", settings.initializer
     if ":" in name:
         return _user_torso(name, input_shape)
@@ -30,21 +30,21 @@ def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> layer
     return {"shallow": shallow, "nature": nature, "deep": deep}[name](scheme)
 
 
-def mlp(sizes: Sequence[int], activation: str, scheme: str) -> layers.Layer:
+def mlp(sizes: Sequence[int], activation: str, scheme: str) -> tf.keras.layers.Layer:
     return tf.keras.Sequential([layers.Flatten(), *(_dense(size, activation, scheme) for size in sizes)])
 
 
-def shallow(scheme: str) -> layers.Layer:
+def shallow(scheme: str) -> tf.keras.layers.Layer:
     """The small network of the IMPALA paper's Figure 3."""
     return _strided([(16, 8, 4), (32, 4, 2)], 256, scheme)
 
 
-def nature(scheme: str) -> layers.Layer:
+def nature(scheme: str) -> tf.keras.layers.Layer:
     """The DQN network (Mnih et al., 2015), which ACER uses and IMPALA's Atari tables call shallow."""
     return _strided([(32, 8, 4), (64, 4, 2), (64, 3, 1)], 512, scheme)
 
 
-def deep(scheme: str) -> layers.Layer:
+def deep(scheme: str) -> tf.keras.layers.Layer:
     """The 15-convolution residual network of the IMPALA paper's Figure 3."""
     stack = []
     for channels in (16, 32, 32):
@@ -57,7 +57,7 @@ def deep(scheme: str) -> layers.Layer:
     return tf.keras.Sequential([*stack, layers.ReLU(), layers.Flatten(), _dense(256, "relu", scheme)])
 
 
-class ResidualBlock(layers.Layer):
+class ResidualBlock(tf.keras.layers.Layer):
     """y = x + conv(relu(conv(relu(x))))"""
 
     def __init__(self, channels: int, scheme: str) -> None:
@@ -69,7 +69,7 @@ class ResidualBlock(layers.Layer):
         return inputs + self.second(self.first(tf.nn.relu(inputs)))
 
 
-def _strided(convolutions: Sequence[tuple[int, int, int]], width: int, scheme: str) -> layers.Layer:
+def _strided(convolutions: Sequence[tuple[int, int, int]], width: int, scheme: str) -> tf.keras.layers.Layer:
     stack = [
         layers.Conv2D(
             channels, kernel, stride, activation="relu", kernel_initializer=hidden_initializer(scheme)
@@ -79,16 +79,16 @@ def _strided(convolutions: Sequence[tuple[int, int, int]], width: int, scheme: s
     return tf.keras.Sequential([*stack, layers.Flatten(), _dense(width, "relu", scheme)])
 
 
-def _same_convolution(channels: int, activation: str | None, scheme: str) -> layers.Layer:
+def _same_convolution(channels: int, activation: str | None, scheme: str) -> tf.keras.layers.Layer:
     initializer = hidden_initializer(scheme)
     return layers.Conv2D(channels, 3, padding="same", activation=activation, kernel_initializer=initializer)
 
 
-def _dense(size: int, activation: str, scheme: str) -> layers.Layer:
+def _dense(size: int, activation: str, scheme: str) -> tf.keras.layers.Layer:
     return layers.Dense(size, activation, kernel_initializer=hidden_initializer(scheme))
 
 
-def _user_torso(reference: str, input_shape: tuple[int, ...]) -> layers.Layer:
+def _user_torso(reference: str, input_shape: tuple[int, ...]) -> tf.keras.layers.Layer:
     module, name = import_user_module(reference, "network")
     try:
         torso = tf.keras.Sequential([getattr(module, name)(), layers.Flatten()])

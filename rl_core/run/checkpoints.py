@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable
@@ -54,9 +55,7 @@ class Checkpoints:
         for path in candidates:
             try:
                 progress = Progress(**json.loads((path / "progress.json").read_text()))
-                self._checkpoint.read(
-                    str(path / "variables")
-                ).expect_partial().assert_existing_objects_matched()
+                self._read_variables(path)
                 return path, progress
             # TensorFlow reports a damaged file with anything from IndexError to DataLossError.
             except Exception as error:
@@ -74,3 +73,12 @@ class Checkpoints:
             copies = len(list(self._folder.glob("damaged-*")))
             damaged.rename(damaged.with_name(f"damaged-{copies}-{damaged.name}"))
         return progress
+
+    def _read_variables(self, path: Path) -> None:
+        # TensorFlow takes [, * and ? in a path for a pattern, so it gets the folder by descriptor.
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            status = self._checkpoint.read(f"/proc/self/fd/{descriptor}/variables")
+            status.expect_partial().assert_existing_objects_matched()
+        finally:
+            os.close(descriptor)

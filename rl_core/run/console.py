@@ -1,6 +1,7 @@
 """What the user sees: a progress bar on a terminal, plain lines anywhere else."""
 
 import contextlib
+import shutil
 import sys
 from collections.abc import Mapping
 from typing import Any, TextIO
@@ -34,9 +35,14 @@ class Console:
         if not self._stream.isatty():
             self.say(status)
             return
+        # tqdm's own look at the size draws nothing on a terminal that reports none, as in some containers.
+        columns, rows = shutil.get_terminal_size()
         if self._bar is None:
             layout = "{percentage:3.0f}%|{bar}| {desc}"
-            self._bar = tqdm(total=total_frames, file=self._stream, bar_format=layout, dynamic_ncols=True)
+            self._bar = tqdm(
+                total=total_frames, file=self._stream, bar_format=layout, ncols=79, nrows=rows or 24
+            )
+        self._bar.ncols = (columns or 80) - 1
         self._bar.n = min(frames, total_frames)
         self._bar.set_description_str(status)
 

@@ -1,0 +1,83 @@
+"""Short ways to set up the real parts."""
+
+import contextlib
+import io
+import json
+
+import numpy as np
+
+from launchers.algorithms import DEFAULTS, load_algorithm
+from rl_core.acting.actor import Actor
+from rl_core.environments.factory import make_environments
+from rl_core.run.console import Console
+from rl_core.run.training import prepare, train
+from rl_core.settings.fields import override
+from rl_core.transport.records import RecordFormat
+from rl_core.transport.server import UnrollServer
+
+SMALL = {
+    "num_actors": 1,
+    "envs_per_actor": 4,
+    "batch_size": 4,
+    "unroll_length": 5,
+    "mlp_sizes": (16,),
+    "lstm_size": 8,
+    "total_frames": 200,
+}
+
+
+def task(name):
+    return f"tests.tasks:{name}-v0"
+
+
+def small_settings(algorithm="impala", **values):
+    return override(DEFAULTS[algorithm], **SMALL | values)
+
+
+def small_network(algorithm="impala", **values):
+    """Returns the resolved settings and a new network."""
+    return prepare(load_algorithm(algorithm), small_settings(algorithm, **values))
+
+
+def small_run(folder, algorithm="impala", stop=None, output=None, **values):
+    settings = small_settings(algorithm, run_dir=str(folder), **values)
+    return train(load_algorithm(algorithm), settings, stop, Console(output or io.StringIO()))
+
+
+def make_actor(settings, network, seed=0):
+    return Actor(make_environments(settings.environment, settings.acting.envs_per_actor, seed), network, seed)
+
+
+@contextlib.contextmanager
+def reverb_server(settings, network, *arguments):
+    """Yields a real server and a writer to it."""
+    record_format = RecordFormat(network.spec, network.body.state_size, settings.acting.unroll_length)
+    with (
+        contextlib.closing(UnrollServer(record_format, settings.acting, *arguments)) as server,
+        contextlib.closing(server.writer()) as writer,
+    ):
+        yield server, writer
+
+
+def unrolls_through_reverb(settings, network, count):
+    actor, unrolls = make_actor(settings, network), []
+    with reverb_server(settings, network) as (server, writer):
+        for _ in range(count):
+            writer.write(actor.unroll(settings.acting.unroll_length))
+            assert writer.flush(30) and server.wait_for(settings.acting.batch_size, 30)
+            unrolls.append(server.take(settings.acting.batch_size))
+    return unrolls
+
+
+def first_output(network, settings):
+    """The network's output for the first observation of an episode."""
+    step = make_environments(settings.environment, 1, seed=0).current
+    return network.one_step(step, network.initial_state(1))
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def same_weights(first, second):
+    return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))

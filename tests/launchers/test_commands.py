@@ -1,0 +1,143 @@
+"""The commands as users run them."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.harness import read_lines, task
+
+CARTPOLE = ["--flagfile=cartpole.flags", "--log_seconds=0.2"]
+
+
+def command(name, *arguments):
+    return [sys.executable, "-m", f"launchers.{name}", *arguments]
+
+
+def run(name, *arguments, **options):
+    return subprocess.run(command(name, *arguments), capture_output=True, text=True, timeout=400, **options)
+
+
+def wait_for_more_metrics(folder, process):
+    path = folder / "metrics.jsonl"
+    size = path.stat().st_size if path.exists() else 0
+    while not path.exists() or path.stat().st_size <= size:
+        assert process.poll() is None
+        time.sleep(0.1)
+
+
+def test_train_evaluate_and_export(tmp_path):
+    folder = tmp_path / "run"
+    training = run("impala", *CARTPOLE, f"--run_dir={folder}", "--synchronous", "--total_frames=40k")
+    assert (training.returncode, training.stderr) == (0, "")
+    assert re.search(r"40.0k frames, [\d,]+ frames/s, return [\d.]+, \d\d:\d\d left\n", training.stdout)
+
+    evaluation = run("evaluate", f"--run_dir={folder}", "--episodes=5", "--greedy", "--video")
+    assert (evaluation.returncode, evaluation.stderr) == (0, "")
+    result = json.loads((folder / "evaluation.json").read_text())
+    assert len(result["returns"]) == 5 and result["mean_return"] == pytest.approx(sum(result["returns"]) / 5)
+    assert result["mean_return"] > 100  # A random policy scores about 22.
+    assert f"{result['mean_return']:.2f}" in evaluation.stdout and (folder / "evaluation.mp4").stat().st_size
+
+    export = run("export", f"--run_dir={folder}", "--checkpoint=best")
+    assert export.returncode == 0 and "-best" in export.stdout
+
+
+def test_signals_save_and_the_same_command_resumes(tmp_path):
+    arguments = [
+        "--flagfile=pong.flags",
+        "--normalise_observations=off",
+        "--log_seconds=0.2",
+        f"--run_dir={tmp_path}",
+    ]
+    frames = 0
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with subprocess.Popen(
+            command("impala", *arguments),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        ) as process:
+            try:
+                wait_for_more_metrics(tmp_path, process)
+                process.send_signal(number)
+                output = process.communicate(timeout=15)[0]
+            finally:
+                process.kill()
+        assert process.returncode == 128 + number
+        with pytest.raises(ProcessLookupError):
+            os.killpg(process.pid, 0)
+        assert (f"Resuming from {frames:,} frames." in output) == bool(frames)
+        last = read_lines(tmp_path / "metrics.jsonl")[-1]
+        assert last["frames"] > frames and f"Saved at {last['frames']:,} frames" in output
+        assert list(tmp_path.glob(f"checkpoints/update-{last['updates']:09d}*"))
+        assert "reverb" not in output.lower()
+        frames = last["frames"]
+
+
+def test_a_terminal_gets_a_bar_and_a_run_gets_a_folder_under_runs(tmp_path):
+    screen, terminal = pty.openpty()
+    arguments = command("impala", *CARTPOLE, "--total_frames=2000")
+    environment = os.environ | {"PYTHONPATH": os.getcwd()}  # noqa: PTH109
+    shown = b""
+    with subprocess.Popen(
+        arguments, stdout=terminal, stderr=terminal, cwd=tmp_path, env=environment
+    ) as process:
+        os.close(terminal)
+        with contextlib.suppress(OSError):  # How Linux ends a terminal's output.
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    os.close(screen)
+    assert process.returncode == 0
+    assert re.search(r"\r100%\|.+\| .* frames/s, return .* left", shown.decode())
+    assert len(list(tmp_path.glob("runs/impala-CartPole-v1-*/run.json"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("impala", ["--env=Blackjack-v1"], "Tuple observation space"),
+        ("impala", ["--discount=2"], "at most 1"),
+        ("evaluate", [], "has no run.json"),
+        ("benchmark", ["--algorithm=dqn"], "must be one of"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(tmp_path, name, arguments, message):
+    result = run(name, *arguments, f"--run_dir={tmp_path / 'run'}")
+    assert result.returncode == 2 and message in result.stderr and "Traceback" not in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_environment_that_hangs_fails_the_run(tmp_path):
+    result = run(
+        "impala",
+        *CARTPOLE,
+        f"--env={task('Faulty-hang')}",
+        "--normalise_observations=off",
+        "--stall_seconds=3",
+        f"--run_dir={tmp_path}",
+    )
+    assert result.returncode == 1 and "No batch has arrived for 3 s" in result.stderr
+
+
+def test_help_lists_our_flags():
+    result = run("impala", "--help")
+    assert result.returncode == 0 and "--rho_bar=1.0" in result.stdout and "logtostderr" not in result.stdout
+
+
+def test_the_benchmark_prints_the_speed_and_the_limit():
+    result = run("benchmark", "--flagfile=cartpole.flags", "--seconds=1")
+    assert result.returncode == 0, result.stderr
+    speed, limit, share = (
+        float(re.search(rf"{label} +([\d,]+)", result.stdout)[1].replace(",", ""))
+        for label in ("Speed", "Limit", "Share")
+    )
+    assert share == pytest.approx(100 * speed / limit, abs=1)

@@ -1,0 +1,53 @@
+"""The equations in their slow, literal form, for one stream at a time, and rlax's results."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+RLAX_CASES = json.loads((Path(__file__).parent / "data" / "returns_rlax.json").read_text())["cases"]
+
+
+def column(values):
+    """One stream as a batch of one."""
+    return np.array(values, np.float64)[:, None]
+
+
+def segment_end(valid, start):
+    """The first row from `start` on at which no action was taken, or T."""
+    return next((t for t in range(start, len(valid)) if not valid[t]), len(valid))
+
+
+def vtrace(values, rewards, discounts, log_rhos, rho_bar, c_bar, lambda_, valid):
+    """v_s = V(x_s) + Σ_t (Π_{i=s}^{t-1} γ_i c_i) δ_t"""
+    length = len(rewards)
+    rhos = np.minimum(rho_bar, np.exp(log_rhos))
+    cs = lambda_ * np.minimum(c_bar, np.exp(log_rhos))
+    targets = np.array(values, np.float64)
+    for s in range(length):
+        for t in range(s, segment_end(valid, s)):
+            delta = rhos[t] * (rewards[t] + discounts[t] * values[t + 1] - values[t])
+            targets[s] += np.prod(discounts[s:t]) * np.prod(cs[s:t]) * delta
+    advantages = [
+        rhos[s] * (rewards[s] + discounts[s] * targets[s + 1] - values[s]) if valid[s] else 0.0
+        for s in range(length)
+    ]
+    return targets[:-1], np.array(advantages)
+
+
+def random_streams(seed, length, batch_size):
+    """Arguments for an estimator, with terminations, time limits and weights on both sides of 1."""
+    generator = np.random.default_rng(seed)
+    shape = (length, batch_size)
+    return {
+        "values": generator.normal(size=(length + 1, batch_size)),
+        "rewards": generator.normal(size=shape),
+        "discounts": 0.9 * (generator.random(shape) > 0.15),
+        "log_rhos": generator.normal(size=shape),
+        "valid": generator.random(shape) > 0.2,
+    }
+
+
+def softmax(logits):
+    exponentials = np.exp(logits - np.max(logits, axis=-1, keepdims=True))
+    return exponentials / exponentials.sum(axis=-1, keepdims=True)
