@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from acer_tf.settings import AcerSettings
 from impala_tf.settings import ImpalaSettings
 from launchers.command_line import parse_settings
 from rl_core.settings.training import TrainingSettings
@@ -12,7 +13,7 @@ from rl_core.settings.training import TrainingSettings
 if TYPE_CHECKING:
     from rl_core.algorithm import Algorithm
 
-DEFAULTS: dict[str, TrainingSettings] = {"impala": ImpalaSettings()}
+DEFAULTS: dict[str, TrainingSettings] = {"impala": ImpalaSettings(), "acer": AcerSettings()}
 
 
 def load_algorithm(name: str) -> "Algorithm":

@@ -12,12 +12,26 @@ from rl_core.trajectory import Array, Unroll
 S = TypeVar("S", bound=TrainingSettings)
 N = TypeVar("N", bound=PolicyNetwork)
 
+Replay = Callable[[int], Unroll]
+"""Draws that many stored unrolls, uniformly and with replacement."""
+
 
 class Learner(Protocol):
     """A `tf.Module` that holds all training state, so that a checkpoint of it is whole."""
 
-    def update(self, unroll: Unroll, budget_spent: float) -> Mapping[str, Array]:
-        """Learns from a fresh batch, and returns scalars to log. Names that end in _max log their maximum."""
+    def update(
+        self, unroll: Unroll, budget_spent: float, replay: Replay | None = None
+    ) -> Mapping[str, Array]:
+        """Learns from a fresh batch, and returns scalars to log.
+
+        `replay` is None if the algorithm asked for none, and while it holds too little.
+        """
+
+
+class ReplayNeeds(NamedTuple):
+    capacity_steps: int
+    start_steps: int
+    """Replay is not drawn from until it holds this many."""
 
 
 class Passes(NamedTuple):
@@ -33,3 +47,4 @@ class Algorithm(Generic[S, N]):
     make_network: Callable[[EnvironmentSpec, S], N]
     make_learner: Callable[[N, S], Learner]
     passes: Callable[[S], Passes]
+    replay: Callable[[S], ReplayNeeds | None] = lambda settings: None

@@ -10,6 +10,17 @@ from rl_core.recursion import masked, masked_mean
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
+class SeedStream(tf.Module):
+    """A new seed for each draw, also inside a compiled function. A checkpoint keeps its place."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        self.position = tf.Variable([seed, 0], dtype=tf.int64, trainable=False)
+
+    def next(self) -> tf.Tensor:
+        return tf.identity(self.position.assign_add([0, 1]))
+
+
 class Categorical:
     """The parameters are logits."""
 

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from rl_core.distributions import distribution_for
+from rl_core.distributions import SeedStream, distribution_for
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.trajectory import Step
 
@@ -14,7 +14,7 @@ class ActingPolicy:
     def __init__(self, network: PolicyNetwork, batch_size: int, seed: int, greedy: bool = False) -> None:
         self._network = network  # The compiled call holds its variables only weakly.
         state = self._state = tf.Variable(network.initial_state(batch_size), trainable=False)
-        draws = self._draws = tf.Variable([seed, 0], dtype=tf.int64, trainable=False)
+        draws = self._draws = SeedStream(seed)
         # Every tensor passed in or out costs time at every step, so pass only those that are read.
         self._fields = Step._fields if network.body.state_size else ("observation",)
         signature = network.step_signature(batch_size)._asdict()
@@ -25,7 +25,7 @@ class ActingPolicy:
             if network.body.state_size:
                 state.assign(output.state)
             policy = distribution_for(network.spec.action, output.policy)
-            return policy.mode() if greedy else policy.sample(draws.assign_add([0, 1])), output.policy
+            return policy.mode() if greedy else policy.sample(draws.next()), output.policy
 
         self._choose = tf.function(choose, autograph=False).get_concrete_function(
             *(signature[name] for name in self._fields)

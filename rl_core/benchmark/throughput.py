@@ -29,13 +29,17 @@ class Throughput(NamedTuple):
 class _Timekeeper(Console):
     """Collects lines of metrics in place of showing them, and stops the run when it has enough."""
 
-    def __init__(self, seconds: float, stop: threading.Event) -> None:
+    def __init__(self, seconds: float, warm_up_updates: float, stop: threading.Event) -> None:
         super().__init__(io.StringIO())
-        self._seconds, self._stop = seconds, stop
+        self._seconds, self._warm_up_updates, self._stop = seconds, warm_up_updates, stop
         self.lines: list[Mapping[str, Any]] = []
 
     def show(self, line: Mapping[str, Any], total_frames: int) -> None:
-        if self._stop.is_set() or line["updates"] < _WARM_UP_UPDATES or line["seconds"] < _WARM_UP_SECONDS:
+        if (
+            self._stop.is_set()
+            or line["updates"] < self._warm_up_updates
+            or line["seconds"] < _WARM_UP_SECONDS
+        ):
             return
         self.lines.append(line)
         if line["seconds"] - self.lines[0]["seconds"] >= self._seconds:
@@ -47,7 +51,9 @@ def measure_throughput(
 ) -> Throughput | None:
     """Trains in a temporary folder for `seconds` after warming up. None if `stop` cuts it short."""
     finished = _AlsoSetBy(stop)
-    timekeeper = _Timekeeper(seconds, finished)
+    replay, acting = algorithm.replay(settings), settings.acting
+    updates_before_replay = replay.start_steps / (acting.batch_size * acting.unroll_length) if replay else 0
+    timekeeper = _Timekeeper(seconds, updates_before_replay + _WARM_UP_UPDATES, finished)
     with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
         settings = override(settings, run_dir=folder, total_frames=10**15, log_seconds=_LOG_SECONDS)
         train(algorithm, settings, finished, timekeeper)

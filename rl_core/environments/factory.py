@@ -39,4 +39,6 @@ def _make_simulator(settings: EnvironmentSettings, size: int, threads: int, rend
             + " For your own environment, pass --env=module:Id, where the module registers Id."
         ) from error
     except (gymnasium.error.Error, ImportError) as error:
-        raise InputError(f"--env={settings.env} cannot be made: {error}") from error
+        lacks_mujoco = isinstance(error, gymnasium.error.DependencyNotInstalled) and "MuJoCo" in str(error)
+        reason = 'MuJoCo is an extra. In the clone, run: pip install ".[mujoco]"' if lacks_mujoco else error
+        raise InputError(f"--env={settings.env} cannot be made: {reason}") from error

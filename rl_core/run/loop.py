@@ -58,7 +58,8 @@ def learn(run: Run) -> None:
 
     with contextlib.ExitStack() as stack:
         logs = stack.enter_context(contextlib.closing(RunLogs(run.folder, progress.log_sizes)))
-        server = stack.enter_context(contextlib.closing(UnrollServer(record_format, settings.acting)))
+        server = UnrollServer(record_format, settings.acting, run.algorithm.replay(settings))
+        stack.callback(server.close)
         make_actor = functools.partial(_make_actor, run, progress.updates)
         actors = stack.enter_context(ActorPool(make_actor, server.writer, weights, settings.acting))
         meter = Meter(progress, spec, settings.run.score_window, waits)
@@ -70,7 +71,7 @@ def learn(run: Run) -> None:
                 if not _wait_for_batch(run, server, actors):
                     break
             unroll = server.take(settings.acting.batch_size)
-            scalars = run.learner.update(unroll, progress.frames / settings.run.total_frames)
+            scalars = run.learner.update(unroll, progress.frames / settings.run.total_frames, server.replay())
             figures = {name: float(value) for name, value in scalars.items()}
             _require_finite(figures, progress)
             weights.publish(progress.updates + 1)

@@ -1,7 +1,5 @@
 """Turns updates into episode records and lines of metrics."""
 
-import collections
-import statistics
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rl_core.environments.specs import EnvironmentSpec
+from rl_core.figures import combine_figures
 from rl_core.run.progress import Progress
 from rl_core.trajectory import Unroll, to_transitions
 
@@ -33,14 +32,13 @@ class Meter:
 
     @property
     def has_news(self) -> bool:
-        return bool(self._samples)
+        return bool(self._updates)
 
     def count(self, unroll: Unroll, figures: Mapping[str, float]) -> list[dict[str, Any]]:
         """Counts one update on `unroll`, and returns the episodes that ended in it."""
         progress, transitions = self._progress, to_transitions(unroll)
         lag = progress.updates - unroll.policy_version
-        for name, value in {**figures, "policy_lag": lag.mean(), "policy_lag_max": lag.max()}.items():
-            self._samples[name].append(float(value))
+        self._updates.append({**figures, "policy_lag": lag.mean(), "policy_lag_max": lag.max()})
         progress.updates += 1
         progress.frames += int(transitions.valid.sum()) * self._spec.frames_per_step
         episodes: list[dict[str, Any]] = [
@@ -69,8 +67,7 @@ class Meter:
             "episodes": progress.episodes,
             "recent_return": progress.recent_return,
         }
-        for name, values in self._samples.items():
-            line[name] = max(values) if name.endswith("_max") else statistics.fmean(values)
+        line |= combine_figures(self._updates)
         for side, waited in self._waits().items():
             line[f"{side}_wait_share"] = min(1.0, (waited - self._waits_before[side]) / seconds)
         self._start_interval()
@@ -80,4 +77,4 @@ class Meter:
         self._started = time.monotonic()
         self._frames_before = self._progress.frames
         self._waits_before = self._waits()
-        self._samples: dict[str, list[float]] = collections.defaultdict(list)
+        self._updates: list[dict[str, float]] = []

@@ -20,6 +20,7 @@ from rl_core.run.logs import has_logs
 from rl_core.run.loop import Run, learn
 from rl_core.run.native_output import divert_native_stderr
 from rl_core.run.progress import Progress
+from rl_core.run.replay_memory import describe_replay
 from rl_core.runtime import configure_tensorflow
 from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.fields import override
@@ -120,3 +121,6 @@ def _announce(run: Run, requested: TrainingSettings, changes: list[str]) -> None
         say(
             f"Resuming from {run.progress.frames:,} frames{', with ' if changes else ''}{', '.join(changes)}."
         )
+    if needs := run.algorithm.replay(run.settings):
+        for line in describe_replay(needs, run.network, run.settings, is_resumed=run.progress.updates > 0):
+            say(line)

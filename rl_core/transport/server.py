@@ -1,5 +1,7 @@
 """The Reverb server, which lives in the learner's process, and the learner's side of it."""
 
+import functools
+import math
 import os
 import tempfile
 import time
@@ -7,26 +9,30 @@ import time
 import numpy as np
 import reverb
 
+from rl_core.algorithm import Replay, ReplayNeeds
 from rl_core.settings.training import ActingSettings
 from rl_core.trajectory import Unroll
 from rl_core.transport.listening import confine, local_host
 from rl_core.transport.records import RecordFormat
 from rl_core.transport.writer import UnrollWriter
 
-_QUEUE = "queue"
 _POLL_SECONDS = 0.001
 
 
 class UnrollServer:
-    """A bounded queue of unrolls, each of which the learner gets exactly once.
+    """A bounded queue of unrolls, each of which the learner gets exactly once, and optional replay.
 
     The learner reads only what is already there. So no read can block, and no prefetcher holds
     unrolls that would add to the policy lag or be lost with it.
     """
 
-    def __init__(self, record_format: RecordFormat, settings: ActingSettings) -> None:
+    def __init__(
+        self, record_format: RecordFormat, settings: ActingSettings, replay: ReplayNeeds | None = None
+    ) -> None:
         self._format = record_format
-        self._queue = reverb.Table.queue(_QUEUE, settings.queue_batches * settings.batch_size)
+        self._queue = reverb.Table.queue("queue", settings.queue_batches * settings.batch_size)
+        self._replay = _replay_table(replay, settings.unroll_length) if replay else None
+        self._tables = [self._queue] + ([self._replay] if self._replay else [])
         host = local_host(settings.listen)
         # gRPC would send even this process's calls to itself through a proxy, if one is set.
         exempt = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", "")).split(",")  # noqa: SIM112
@@ -34,7 +40,7 @@ class UnrollServer:
         # Without a folder of ours, Reverb makes one and leaves it behind.
         self._scratch = tempfile.TemporaryDirectory(prefix="reverb-")
         checkpointer = reverb.checkpointers.DefaultCheckpointer(self._scratch.name)
-        self._server = reverb.Server([self._queue], settings.port, checkpointer)
+        self._server = reverb.Server(self._tables, settings.port, checkpointer)
         self.port: int = self._server.port
         try:
             confine(self.port, settings.listen)
@@ -45,7 +51,7 @@ class UnrollServer:
         self._client = reverb.Client(self._address)
 
     def writer(self) -> UnrollWriter:
-        return UnrollWriter(self._address, [_QUEUE], self._format)
+        return UnrollWriter(self._address, [table.name for table in self._tables], self._format)
 
     def wait_for(self, count: int, timeout: float) -> bool:
         """Whether the queue held `count` unrolls within `timeout` seconds."""
@@ -60,6 +66,11 @@ class UnrollServer:
         """Removes the `count` oldest unrolls, once `wait_for` has found them."""
         return self._read(self._queue, count)
 
+    def replay(self) -> Replay | None:
+        """A way to draw from replay, if there is one and it holds enough."""
+        is_ready = self._replay is not None and self._replay.can_sample(1)
+        return functools.partial(self._read, self._replay) if is_ready else None
+
     def close(self) -> None:
         """Close the writers first: stopping the server does not release a blocked one."""
         self._server.stop()
@@ -70,3 +81,13 @@ class UnrollServer:
             raise LookupError(f"The {table.name} table cannot supply {count} unrolls yet.")
         samples = self._client.sample(table.name, count, emit_timesteps=False)
         return self._format.unpack(np.stack([sample.data[0] for sample in samples]))
+
+
+def _replay_table(needs: ReplayNeeds, unroll_length: int) -> reverb.Table:
+    return reverb.Table(
+        "replay",
+        sampler=reverb.selectors.Uniform(),
+        remover=reverb.selectors.Fifo(),
+        max_size=math.ceil(needs.capacity_steps / unroll_length),
+        rate_limiter=reverb.rate_limiters.MinSize(max(1, math.ceil(needs.start_steps / unroll_length))),
+    )

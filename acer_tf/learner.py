@@ -1,0 +1,88 @@
+"""One step on the fresh batch, then a Poisson number of steps on replay."""
+
+import tensorflow as tf
+
+from acer_tf.continuous_loss import continuous_loss
+from acer_tf.discrete_loss import discrete_loss
+from acer_tf.networks import AcerNetwork, DiscreteNetwork, make_network
+from acer_tf.objective import Loss
+from acer_tf.settings import AcerSettings
+from rl_core.algorithm import Replay
+from rl_core.distributions import Categorical, Gaussian, SeedStream
+from rl_core.figures import combine_figures
+from rl_core.optimizer import Optimizer
+from rl_core.rewards import learning_transitions
+from rl_core.seeds import Stream, derive_seed
+from rl_core.trajectory import Step, Unroll
+
+
+class AcerLearner(tf.Module):
+    """Fresh and replayed batches go through one compiled step. Only the reads from Reverb lie between."""
+
+    def __init__(self, network: AcerNetwork, settings: AcerSettings) -> None:
+        super().__init__()
+        self._settings = settings
+        self.network = network
+        self.average_network = make_network(network.spec, settings)
+        self.average_network.set_weights(network.get_weights())
+        # Both policies must see the same input, so they share the observation statistics.
+        self.average_network.body.encoder = network.body.encoder
+        self.optimizer = Optimizer(network.trainable_variables, settings.optimization)
+        self.seeds = SeedStream(derive_seed(settings.run.seed, Stream.LEARNER))
+        self.compiled_step = tf.function(self._step, autograph=False)
+        self.compiled_bookkeeping = tf.function(self._bookkeeping, autograph=False)
+
+    def update(self, unroll: Unroll, budget_spent: float, replay: Replay | None = None) -> dict[str, float]:
+        spent = tf.constant(budget_spent, tf.float32)
+        unroll = tf.nest.map_structure(tf.convert_to_tensor, unroll)
+        steps = [self.compiled_step(unroll, spent)] if self._settings.replay.on_policy_update else []
+        drawn_count = int(self.compiled_bookkeeping(unroll.steps))
+        replayed = (
+            [self.compiled_step(replay(self._settings.acting.batch_size), spent) for _ in range(drawn_count)]
+            if replay
+            else []
+        )
+        return combine_figures(steps + replayed) | {"replay_updates": len(replayed)}
+
+    def loss(self, unroll: Unroll) -> Loss:
+        steps, state, settings = unroll.steps, unroll.initial_state, self._settings.loss
+        transitions = learning_transitions(unroll, self._settings.rewards)
+        average = None
+        if settings.trust_region:
+            average = tf.stop_gradient(self.average_network(steps, state).policy[:-1])
+        if isinstance(self.network, DiscreteNetwork):
+            output, q_values = self.network.with_q_values(steps, state)
+            return discrete_loss(
+                Categorical(output.policy[:-1]),
+                Categorical(unroll.behaviour),
+                None if average is None else Categorical(average),
+                q_values[:-1],
+                output.value,
+                transitions,
+                settings,
+            )
+        output, critique = self.network.with_critique(steps, state, transitions.actions, self.seeds)
+        return continuous_loss(
+            Gaussian(output.policy[:-1]),
+            Gaussian(unroll.behaviour),
+            None if average is None else Gaussian(average),
+            critique,
+            transitions,
+            settings,
+        )
+
+    def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+        weights = self.network.trainable_variables
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(weights)
+            loss, figures = self.loss(unroll)
+        figures |= self.optimizer.step(tape.gradient(loss, weights), budget_spent)
+        # θ_avg ← α·θ_avg + (1 − α)·θ
+        for average, weight in zip(self.average_network.trainable_variables, weights, strict=True):
+            average.assign_add((1 - self._settings.loss.average_decay) * (weight - average))
+        return figures
+
+    def _bookkeeping(self, fresh: Step) -> tf.Tensor:
+        """Takes in fresh observations, and draws the number of replay steps."""
+        self.network.body.track_observations(fresh)
+        return tf.random.stateless_poisson([], self.seeds.next(), float(self._settings.replay.replay_ratio))

@@ -1,0 +1,99 @@
+"""ACER's networks: heads on the shared body."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from acer_tf.continuous_loss import Critique
+from acer_tf.dueling import stochastic_dueling
+from acer_tf.settings import AcerSettings
+from rl_core.distributions import Gaussian, SeedStream
+from rl_core.environments.specs import BoxActions, DiscreteActions, EnvironmentSpec
+from rl_core.networks.body import Features
+from rl_core.networks.initializers import linear_head
+from rl_core.networks.policy_network import NetworkOutput, PolicyNetwork
+from rl_core.networks.torsos import mlp
+from rl_core.trajectory import Step
+
+
+class DiscreteNetwork(PolicyNetwork):
+    """A policy head and a Q head. V is Σ_a π(a)·Q(x, a), with no head of its own."""
+
+    def __init__(self, spec: EnvironmentSpec, settings: AcerSettings) -> None:
+        super().__init__(spec, settings.model)
+        self.policy_head = linear_head(spec.action.parameter_size, settings.model.initializer)
+        self.q_head = linear_head(spec.action.parameter_size, settings.model.initializer)
+        self.create_variables()
+
+    def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
+        return self.with_q_values(steps, state)[0]
+
+    def with_q_values(self, steps: Step, state: tf.Tensor) -> tuple[NetworkOutput, tf.Tensor]:
+        features, state = self.body(steps, state)
+        logits, q_values = self.policy_head(features.policy), self.q_head(features.critic)
+        return NetworkOutput(
+            logits, tf.reduce_sum(tf.nn.softmax(logits) * q_values, axis=-1), state
+        ), q_values
+
+
+class ContinuousNetwork(PolicyNetwork):
+    """A Gaussian of fixed deviation whose mean stays within the bounds, and a stochastic dueling critic."""
+
+    def __init__(self, spec: EnvironmentSpec, settings: AcerSettings) -> None:
+        super().__init__(spec, settings.model)
+        assert isinstance(spec.action, BoxActions)
+        scheme = settings.model.initializer
+        self._actions, self._settings = spec.action, settings.continuous
+        self.mean_head = linear_head(spec.action.size, scheme)
+        self.value_head = linear_head(1, scheme)
+        self.advantage_torso = mlp(self._settings.advantage_sizes, settings.model.mlp_activation, scheme)
+        self.advantage_head = linear_head(1, scheme)
+        self.create_variables()
+        self._advantages(
+            tf.zeros((1, 1, self.value_head.kernel.shape[0])), tf.zeros((1, 1, 1, spec.action.size))
+        )
+
+    def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
+        return self._heads(*self.body(steps, state))
+
+    def with_critique(
+        self, steps: Step, state: tf.Tensor, actions: tf.Tensor, seeds: SeedStream
+    ) -> tuple[NetworkOutput, Critique]:
+        """Takes steps [T+1, B], and judges `actions` [T, B, d] and one new draw in each state."""
+        features, state = self.body(steps, state)
+        output = self._heads(features, state)
+        centring_draws = self._settings.dueling_samples if self._settings.dueling else 0
+        draws = Gaussian(tf.stack([output.policy[:-1]] * (1 + centring_draws))).sample(seeds.next())
+        advantages = self._advantages(features.critic[:-1], tf.concat([actions[None], draws], axis=0))
+        q = advantages[:2]
+        if centring_draws:
+            q = stochastic_dueling(output.value[:-1], q, advantages[2:])
+        return output, Critique(output.value, q_taken=q[0], drawn_actions=draws[0], q_drawn=q[1])
+
+    def _heads(self, features: Features, state: tf.Tensor) -> NetworkOutput:
+        mean = self.mean_head(features.policy)
+        mean = tf.where(self._actions.bounded, tf.tanh(mean), mean)
+        log_stddev = tf.fill(tf.shape(mean), math.log(self._settings.policy_stddev))
+        return NetworkOutput(
+            tf.concat([mean, log_stddev], -1), self.value_head(features.critic)[..., 0], state
+        )
+
+    def _advantages(self, features: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+        """A(x, a) [N, T, B] for features [T, B, F] and N sets of actions [N, T, B, d]."""
+        # The environment sees the clipped action, so Q depends on nothing else.
+        limit = np.where(self._actions.bounded, 1, np.inf).astype(np.float32)
+        inputs = tf.concat(
+            [tf.stack([features] * actions.shape[0]), tf.clip_by_value(actions, -limit, limit)], -1
+        )
+        hidden = self.advantage_torso(tf.reshape(inputs, (-1, inputs.shape[-1])))
+        return tf.reshape(self.advantage_head(hidden), tf.shape(actions)[:-1])
+
+
+AcerNetwork = DiscreteNetwork | ContinuousNetwork
+
+
+def make_network(spec: EnvironmentSpec, settings: AcerSettings) -> AcerNetwork:
+    return (DiscreteNetwork if isinstance(spec.action, DiscreteActions) else ContinuousNetwork)(
+        spec, settings
+    )
