@@ -57,8 +57,12 @@ def continuous_loss(
     critique: Critique,
     transitions: Transitions,
     settings: LossSettings,
+    dueling: bool = True,
 ) -> Loss:
-    """Returns the loss and figures to log. The arguments are as in `discrete_loss`."""
+    """Returns the loss and figures to log. The arguments are as in `discrete_loss`.
+
+    `dueling` says whether the mean of Q̃ under π is V by construction.
+    """
     actions, valid = transitions.actions, transitions.valid
     values, q_taken, drawn_actions, q_drawn = critique
     log_rhos = policy.log_prob(actions) - behaviour.log_prob(actions)
@@ -69,7 +73,8 @@ def continuous_loss(
             q_taken, values, transitions.rewards, transitions.discounts, tf.ones_like(q_ret), valid
         )
     baseline = values[:-1]
-    v_target = value_targets(q_ret, q_taken, baseline, log_rhos)
+    # A Q that stands alone would absorb any error in V, so V is then compared with the return itself.
+    v_target = value_targets(q_ret, q_taken if dueling else baseline, baseline, log_rhos)
     g = policy_gradient(
         policy,
         behaviour,

@@ -69,6 +69,7 @@ class AcerLearner(tf.Module):
             critique,
             transitions,
             settings,
+            self._settings.continuous.dueling,
         )
 
     def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -15,6 +15,6 @@ def combine_figures(steps: Iterable[Mapping[str, Array]]) -> dict[str, float]:
         for name, value in figures.items():
             samples[name].append(float(value))
     return {
-        name: float((np.max if name.endswith("_max") else np.mean)(values))
+        name: float(np.max(values) if name.endswith("_max") else np.mean(values))
         for name, values in samples.items()
     }

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+from scipy import optimize
 
 RLAX_CASES = json.loads((Path(__file__).parent / "data" / "returns_rlax.json").read_text())["cases"]
 
@@ -51,3 +52,31 @@ def random_streams(seed, length, batch_size):
 def softmax(logits):
     exponentials = np.exp(logits - np.max(logits, axis=-1, keepdims=True))
     return exponentials / exponentials.sum(axis=-1, keepdims=True)
+
+
+def traced_returns(q_taken, values, rewards, discounts, traces, valid):
+    """G_s = Q_s + Σ_t (Π_{i=s}^{t-1} γ_i c_{i+1}) (r_t + γ_t V_{t+1} − Q_t)"""
+    targets = np.array(q_taken, np.float64)
+    for s in range(len(rewards)):
+        for t in range(s, segment_end(valid, s)):
+            error = rewards[t] + discounts[t] * values[t + 1] - q_taken[t]
+            targets[s] += np.prod(discounts[s:t]) * np.prod(traces[s + 1 : t + 1]) * error
+    return targets
+
+
+def batched_returns(*arrays):
+    """`traced_returns` for arrays of shape [T, B]."""
+    return np.stack([traced_returns(*(a[:, b] for a in arrays)) for b in range(arrays[0].shape[1])], axis=1)
+
+
+def nearest_allowed(g, k, delta):
+    """The trust region's quadratic programme for one state, by a general constrained solver."""
+    result = optimize.minimize(
+        lambda z: 0.5 * np.sum((z - g) ** 2),
+        np.zeros_like(g),
+        jac=lambda z: z - g,
+        constraints=optimize.LinearConstraint(k, ub=delta),
+        method="SLSQP",
+        tol=1e-12,
+    )
+    return result.x

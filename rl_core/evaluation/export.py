@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
 
 from rl_core.distributions import Categorical, distribution_for
-from rl_core.environments.specs import ActionSpec, BoxActions, DiscreteActions
+from rl_core.environments.specs import BoxActions, DiscreteActions
+from rl_core.networks.actions import environment_shaped, from_environment, to_environment
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.run.files import whole_folder
 from rl_core.trajectory import FIRST, MID, Step
@@ -22,16 +22,16 @@ def export_policy(network: PolicyNetwork, path: Path) -> None:
         policy = distribution_for(actions, output.policy)
         seed = tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32)
         response = {
-            "action": _to_environment(actions, policy.sample(seed)),
-            "greedy_action": _to_environment(actions, policy.mode()),
+            "action": to_environment(actions, policy.sample(seed)),
+            "greedy_action": to_environment(actions, policy.mode()),
             "value": output.value,
         }
         if isinstance(policy, Categorical):
             response["logits"] = policy.logits
         else:
             assert isinstance(actions, BoxActions)
-            response["mean"] = _shaped(actions, policy.mean * actions.half_range + actions.centre)
-            response["stddev"] = _shaped(actions, policy.stddev * actions.half_range)
+            response["mean"] = environment_shaped(actions, policy.mean * actions.half_range + actions.centre)
+            response["stddev"] = environment_shaped(actions, policy.stddev * actions.half_range)
         return response | ({"state": output.state} if state_size else {})
 
     def feed_forward(observation: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -46,7 +46,7 @@ def export_policy(network: PolicyNetwork, path: Path) -> None:
         reward: tf.Tensor,
         state: tf.Tensor,
     ) -> dict[str, tf.Tensor]:
-        action = _from_environment(actions, prev_action)
+        action = from_environment(actions, prev_action)
         return respond(
             Step(tf.where(is_first, FIRST, MID), observation, action, reward, tf.ones_like(reward)), state
         )
@@ -75,24 +75,3 @@ def export_policy(network: PolicyNetwork, path: Path) -> None:
     tf.random.set_seed(None)
     with whole_folder(path) as draft:
         tf.saved_model.save(module, str(draft), signatures={"serving_default": module.serve})
-
-
-def _shaped(spec: BoxActions, flat: tf.Tensor) -> tf.Tensor:
-    return tf.reshape(flat, (-1, *spec.space.shape))
-
-
-def _to_environment(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
-    """`spec.to_environment` as a graph."""
-    if isinstance(spec, DiscreteActions):
-        return tf.cast(actions, tf.int64) + spec.start
-    scaled = tf.clip_by_value(
-        tf.cast(actions, tf.float64) * spec.half_range + spec.centre, spec.low, spec.high
-    )
-    return _shaped(spec, tf.cast(tf.round(scaled) if spec.is_integer else scaled, spec.space.dtype))
-
-
-def _from_environment(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
-    if isinstance(spec, DiscreteActions):
-        return tf.cast(actions - spec.start, tf.int32)
-    flat = tf.reshape(tf.cast(actions, tf.float32), (-1, spec.size))
-    return tf.math.divide_no_nan(flat - spec.centre, spec.half_range.astype(np.float32))

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from rl_core.environments.specs import ActionSpec, DiscreteActions
+from rl_core.networks.actions import from_environment, to_environment
 from rl_core.trajectory import FIRST, Step
 
 
@@ -23,7 +24,10 @@ class LstmCore(tf.keras.layers.Layer):
         if isinstance(self._actions, DiscreteActions):
             action = tf.one_hot(steps.prev_action, self._actions.count)
         else:
-            action = tf.clip_by_value(steps.prev_action, -1.0, 1.0)
+            # The action as the environment got it, which is all that an exported policy is told.
+            applied = to_environment(self._actions, tf.reshape(steps.prev_action, (-1, self._actions.size)))
+            action = tf.reshape(from_environment(self._actions, applied), tf.shape(steps.prev_action))
+            action = tf.clip_by_value(action, -1.0, 1.0)
         reward = tf.clip_by_value(steps.reward, -1.0, 1.0)[..., None]
         inputs = tf.concat([features, continuing * reward, continuing * action], axis=-1)
 

@@ -22,7 +22,7 @@ def exported(network, folder):
 
 @pytest.mark.parametrize("algorithm", DEFAULTS)
 @pytest.mark.parametrize("recurrent", [False, True])
-@pytest.mark.parametrize("name", ["Offset", "Matrix"])
+@pytest.mark.parametrize("name", ["Offset", "Matrix", "Scalar"])
 def test_the_export_equals_the_live_network_across_episodes(tmp_path, algorithm, name, recurrent):
     settings, network = small_network(
         algorithm, env=task(name), recurrent=recurrent, normalise_observations="running"
@@ -47,6 +47,8 @@ def test_the_export_equals_the_live_network_across_episodes(tmp_path, algorithm,
             np.testing.assert_allclose(outputs["logits"], policy, atol=1e-5)
             np.testing.assert_array_equal(outputs["greedy_action"], 7 + policy.argmax(-1))
             assert set(outputs["action"]) <= {7, 8, 9}
+        elif name == "Scalar":
+            np.testing.assert_array_equal(outputs["greedy_action"], actions.to_environment(policy[:, :2]))
         else:
             np.testing.assert_allclose(outputs["mean"], 1 + policy[:, :4].reshape(-1, 2, 2), atol=1e-5)
             np.testing.assert_allclose(

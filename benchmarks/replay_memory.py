@@ -1,0 +1,54 @@
+"""Fills ACER's replay table, and prints the memory it took beside the estimate that start-up gives.
+
+    python -m benchmarks.replay_memory --flagfile=atari.flags --env=breakout
+
+To save emulating them all, 16,000 steps are written over and over. Reverb stores each copy anew.
+"""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+
+import psutil
+
+from acer_tf.settings import AcerSettings
+from launchers.command import run_command
+from launchers.command_line import parse_settings
+
+_PLAYED_STEPS, _ENVIRONMENTS = 16_000, 16
+
+
+def main(arguments: Sequence[str], stop: threading.Event) -> None:
+    settings = parse_settings(arguments, AcerSettings(), __doc__, "acer")
+
+    from acer_tf.agent import ACER
+    from rl_core.acting.actor import Actor
+    from rl_core.environments.factory import make_environments
+    from rl_core.run.replay_memory import replay_bytes
+    from rl_core.run.training import prepare
+    from rl_core.transport.records import RecordFormat
+    from rl_core.transport.server import UnrollServer
+
+    resolved, network = prepare(ACER, settings)
+    length, steps = settings.acting.unroll_length, settings.replay.replay_steps
+    actor = Actor(make_environments(settings.environment, _ENVIRONMENTS, seed=0), network, seed=0)
+    unrolls = [actor.unroll(length) for _ in range(_PLAYED_STEPS // (_ENVIRONMENTS * length))]
+    estimate = replay_bytes(steps, network, resolved)
+    server = UnrollServer(
+        RecordFormat(network.spec, network.body.state_size, length), resolved.acting, ACER.replay(settings)
+    )
+    with contextlib.closing(server), contextlib.closing(server.writer()) as writer:
+        before = psutil.Process().memory_info().rss
+        for index in range(steps // (_ENVIRONMENTS * length)):
+            if stop.is_set():
+                return
+            writer.write(unrolls[index % len(unrolls)])
+            while not server.wait_for(_ENVIRONMENTS, 0.1):
+                writer.flush(0.1)
+            server.take(_ENVIRONMENTS)
+        used = psutil.Process().memory_info().rss - before
+    print(f"{network.spec.name}: {steps:,} steps took {used / 1e9:.2f} GB, estimated {estimate / 1e9:.2f} GB")
+
+
+if __name__ == "__main__":
+    run_command(main)
