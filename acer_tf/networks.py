@@ -10,6 +10,7 @@ from acer_tf.dueling import stochastic_dueling
 from acer_tf.settings import AcerSettings
 from rl_core.distributions import Gaussian, SeedStream
 from rl_core.environments.specs import BoxActions, DiscreteActions, EnvironmentSpec
+from rl_core.networks.actions import bounded_mean
 from rl_core.networks.body import Features
 from rl_core.networks.initializers import linear_head
 from rl_core.networks.policy_network import NetworkOutput, PolicyNetwork
@@ -72,8 +73,7 @@ class ContinuousNetwork(PolicyNetwork):
         return output, Critique(output.value, q_taken=q[0], drawn_actions=draws[0], q_drawn=q[1])
 
     def _heads(self, features: Features, state: tf.Tensor) -> NetworkOutput:
-        mean = self.mean_head(features.policy)
-        mean = tf.where(self._actions.bounded, tf.tanh(mean), mean)
+        mean = bounded_mean(self._actions, self.mean_head(features.policy))
         log_stddev = tf.fill(tf.shape(mean), math.log(self._settings.policy_stddev))
         return NetworkOutput(
             tf.concat([mean, log_stddev], -1), self.value_head(features.critic)[..., 0], state

@@ -2,7 +2,8 @@
 
 import tensorflow as tf
 
-from rl_core.environments.specs import DiscreteActions, EnvironmentSpec
+from rl_core.environments.specs import BoxActions, DiscreteActions, EnvironmentSpec
+from rl_core.networks.actions import bounded_mean
 from rl_core.networks.initializers import linear_head
 from rl_core.networks.policy_network import NetworkOutput, PolicyNetwork
 from rl_core.settings.training import NetworkSettings
@@ -26,6 +27,7 @@ class ImpalaNetwork(PolicyNetwork):
     def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
         features, state = self.body(steps, state)
         policy = self.policy_head(features.policy)
-        if self.log_stddev is not None:
-            policy = tf.concat([policy, tf.zeros_like(policy) + self.log_stddev], axis=-1)
+        if isinstance(self.spec.action, BoxActions):
+            mean = bounded_mean(self.spec.action, policy)
+            policy = tf.concat([mean, tf.zeros_like(mean) + self.log_stddev], axis=-1)
         return NetworkOutput(policy, self.value_head(features.critic)[..., 0], state)

@@ -1,4 +1,4 @@
-"""Converts actions between the policy's units and the environment's, inside a graph."""
+"""Actions inside a graph: their bounds, and the policy's units against the environment's."""
 
 import numpy as np
 import tensorflow as tf
@@ -27,3 +27,11 @@ def from_environment(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
         return tf.cast(actions - spec.start, tf.int32)
     flat = tf.reshape(tf.cast(actions, tf.float32), (-1, spec.size))
     return tf.math.divide_no_nan(flat - spec.centre, spec.half_range.astype(np.float32))
+
+
+def bounded_mean(spec: BoxActions, outputs: tf.Tensor) -> tf.Tensor:
+    """Keeps a Gaussian's mean within the bounds.
+
+    Past them every draw is clipped to the same action, so nothing would ever pull the mean back.
+    """
+    return tf.where(spec.bounded, tf.tanh(outputs), outputs)
