@@ -12,20 +12,19 @@ from rl_core.trajectory import Array, Unroll
 S = TypeVar("S", bound=TrainingSettings)
 N = TypeVar("N", bound=PolicyNetwork)
 
-Replay = Callable[[int], Unroll]
-"""Draws that many stored unrolls, uniformly and with replacement."""
+Replay = Callable[[int], Unroll | None]
+"""Draws that many stored unrolls, uniformly and with replacement, or None if it has none to give for now."""
+
+
+def no_replay(count: int) -> None:
+    return None
 
 
 class Learner(Protocol):
     """A `tf.Module` that holds all training state, so that a checkpoint of it is whole."""
 
-    def update(
-        self, unroll: Unroll, budget_spent: float, replay: Replay | None = None
-    ) -> Mapping[str, Array]:
-        """Learns from a fresh batch, and returns scalars to log.
-
-        `replay` is None if the algorithm asked for none, and while it holds too little.
-        """
+    def update(self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay) -> Mapping[str, Array]:
+        """Learns from a fresh batch, and returns scalars to log."""
 
 
 class ReplayNeeds(NamedTuple):

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import math
 import threading
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +24,7 @@ from rl_core.run.recorder import Recorder
 from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.training import TrainingSettings
 from rl_core.stopwatch import Stopwatch
+from rl_core.trajectory import Unroll
 from rl_core.transport.records import RecordFormat
 from rl_core.transport.server import UnrollServer
 
@@ -56,6 +56,10 @@ def learn(run: Run) -> None:
     def waits() -> dict[str, float]:
         return {"actor": actors.seconds_waited, "learner": waiting.seconds}
 
+    def replay(count: int) -> Unroll | None:
+        # A long string of replay steps must not hold up a stop.
+        return None if run.stop.is_set() else server.replay(count)
+
     with contextlib.ExitStack() as stack:
         logs = stack.enter_context(contextlib.closing(RunLogs(run.folder, progress.log_sizes)))
         server = UnrollServer(record_format, settings.acting, run.algorithm.replay(settings))
@@ -71,7 +75,7 @@ def learn(run: Run) -> None:
                 if not _wait_for_batch(run, server, actors):
                     break
             unroll = server.take(settings.acting.batch_size)
-            scalars = run.learner.update(unroll, progress.frames / settings.run.total_frames, server.replay())
+            scalars = run.learner.update(unroll, progress.frames / settings.run.total_frames, replay)
             figures = {name: float(value) for name, value in scalars.items()}
             _require_finite(figures, progress)
             weights.publish(progress.updates + 1)
@@ -94,17 +98,17 @@ def _make_actor(run: Run, first_update: int, index: int) -> Actor:
 def _wait_for_batch(run: Run, server: UnrollServer, actors: ActorPool) -> bool:
     """True once a batch is in the queue, false if the run is told to stop."""
     patience = run.settings.run.stall_seconds
-    deadline = time.monotonic() + patience
-    while not run.stop.is_set():
+    # Polls are counted, not timed, so that a process paused with Ctrl-Z does not look hung on waking.
+    for _ in range(math.ceil(patience / _POLL_SECONDS)):
+        if run.stop.is_set():
+            return False
         actors.raise_failure()
         if server.wait_for(run.settings.acting.batch_size, _POLL_SECONDS):
             return True
-        if time.monotonic() > deadline:
-            raise RunError(
-                f"No batch has arrived for {patience:g} s, so an environment has probably hung. "
-                "If it is only slow, raise --stall_seconds."
-            )
-    return False
+    raise RunError(
+        f"No batch has arrived for {patience:g} s, so an environment has probably hung. "
+        "If it is only slow, raise --stall_seconds."
+    )
 
 
 def _require_finite(figures: dict[str, float], progress: Progress) -> None:

@@ -49,13 +49,17 @@ class Recorder:
             line = self._meter.end_interval()
             self._logs.write_metrics(line)
             self._console.show(line, self._settings.total_frames)
-        score = (
-            progress.recent_return if len(progress.recent_returns) >= self._settings.score_window else None
-        )
-        is_best = score is not None and (progress.best_return is None or score >= progress.best_return)
+        is_best = self._is_best(or_tied=save)
         if is_best:
-            progress.best_return = score
+            progress.best_return = progress.recent_return
         if save or is_best:
             progress.log_sizes = self._logs.sizes()
             self._checkpoints.save(progress, is_best)
             self._saved_at, self._saved_updates = time.monotonic(), progress.updates
+
+    def _is_best(self, or_tied: bool) -> bool:
+        """A tie goes to the later weights, but earns no save of its own: scores can stay flat for days."""
+        score, best = self._progress.recent_return, self._progress.best_return
+        if score is None or len(self._progress.recent_returns) < self._settings.score_window:
+            return False
+        return best is None or score > best or (or_tied and score == best)

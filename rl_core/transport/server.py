@@ -1,6 +1,5 @@
 """The Reverb server, which lives in the learner's process, and the learner's side of it."""
 
-import functools
 import math
 import os
 import tempfile
@@ -9,7 +8,7 @@ import time
 import numpy as np
 import reverb
 
-from rl_core.algorithm import Replay, ReplayNeeds
+from rl_core.algorithm import ReplayNeeds
 from rl_core.settings.training import ActingSettings
 from rl_core.trajectory import Unroll
 from rl_core.transport.listening import confine, local_host
@@ -66,10 +65,10 @@ class UnrollServer:
         """Removes the `count` oldest unrolls, once `wait_for` has found them."""
         return self._read(self._queue, count)
 
-    def replay(self) -> Replay | None:
-        """A way to draw from replay, if there is one and it holds enough."""
-        is_ready = self._replay is not None and self._replay.can_sample(1)
-        return functools.partial(self._read, self._replay) if is_ready else None
+    def replay(self, count: int) -> Unroll | None:
+        """Draws `count` unrolls, or None if there is no replay or it holds too little so far."""
+        is_ready = self._replay is not None and self._replay.can_sample(count)
+        return self._read(self._replay, count) if is_ready else None
 
     def close(self) -> None:
         """Close the writers first: stopping the server does not release a blocked one."""

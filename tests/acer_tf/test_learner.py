@@ -1,4 +1,5 @@
 import io
+import threading
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from acer_tf.learner import AcerLearner
 from rl_core.errors import InputError
 from rl_core.run import replay_memory
 from rl_core.run.checkpoints import Checkpoints
+from rl_core.transport.server import UnrollServer
 from tests.harness import (
     make_actor,
     read_lines,
@@ -94,8 +96,8 @@ def test_replay_is_sized_in_steps_starts_late_and_keeps_the_newest():
             writer.write(actor.unroll(5))
             assert writer.flush(30) and server.wait_for(4, 30)
             server.take(4)
-            ready.append(server.replay() is not None)
-        drawn = server.replay()(600)
+            ready.append(server.replay(1) is not None)
+        drawn = server.replay(600)
     assert ready == [False, True, True, True, True]
     np.testing.assert_allclose(np.bincount(drawn.policy_version) / 600, [0, 0, 1 / 3, 1 / 3, 1 / 3], atol=0.1)
     assert drawn.policy_version.min() == 2
@@ -156,3 +158,15 @@ def test_start_up_warns_when_replay_cannot_fit(monkeypatch, steps, warns):
 def test_settings_that_could_not_learn_are_refused(values, message):
     with pytest.raises(InputError, match=message):
         small_settings("acer", **values)
+
+
+def test_a_stop_cuts_a_long_string_of_replay_steps_short(tmp_path, monkeypatch):
+    stop, draw = threading.Event(), UnrollServer.replay
+
+    def draw_then_stop(server, count):
+        stop.set()
+        return draw(server, count)
+
+    monkeypatch.setattr(UnrollServer, "replay", draw_then_stop)
+    small_run(tmp_path, "acer", stop, env=task("Vector"), replay_ratio=100, replay_start=0)
+    assert [line["replay_updates"] for line in read_lines(tmp_path / "metrics.jsonl")] in ([0], [1])
