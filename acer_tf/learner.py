@@ -7,7 +7,7 @@ from acer_tf.discrete_loss import discrete_loss
 from acer_tf.networks import AcerNetwork, DiscreteNetwork, make_network
 from acer_tf.objective import Loss
 from acer_tf.settings import AcerSettings
-from rl_core.algorithm import Replay, no_replay
+from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
 from rl_core.distributions import Categorical, Gaussian, SeedStream
 from rl_core.figures import combine_figures
 from rl_core.optimizer import Optimizer
@@ -16,7 +16,7 @@ from rl_core.seeds import Stream, derive_seed
 from rl_core.trajectory import Step, Unroll
 
 
-class AcerLearner(tf.Module):
+class AcerLearner(Learner):
     """Fresh and replayed batches go through one compiled step. Only the reads from Reverb lie between."""
 
     def __init__(self, network: AcerNetwork, settings: AcerSettings) -> None:
@@ -32,13 +32,15 @@ class AcerLearner(tf.Module):
         self.compiled_step = tf.function(self._step, autograph=False)
         self.compiled_bookkeeping = tf.function(self._bookkeeping, autograph=False)
 
-    def update(self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay) -> dict[str, float]:
+    def update(
+        self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
+    ) -> dict[str, float]:
         spent = tf.constant(budget_spent, tf.float32)
         unroll = tf.nest.map_structure(tf.convert_to_tensor, unroll)
         steps = [self.compiled_step(unroll, spent)] if self._settings.replay.on_policy_update else []
         replayed = []
         for _ in range(int(self.compiled_bookkeeping(unroll.steps))):
-            if (stored := replay(self._settings.acting.batch_size)) is None:
+            if is_stopping() or (stored := replay(self._settings.acting.batch_size)) is None:
                 break
             replayed.append(self.compiled_step(stored, spent))
         return combine_figures(steps + replayed) | {"replay_updates": len(replayed)}

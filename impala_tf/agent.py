@@ -4,10 +4,17 @@ from impala_tf.learner import ImpalaLearner
 from impala_tf.network import ImpalaNetwork
 from impala_tf.settings import ImpalaSettings
 from rl_core.algorithm import Algorithm, Passes
+from rl_core.environments.specs import EnvironmentSpec
+
+
+def _make_network(spec: EnvironmentSpec, settings: ImpalaSettings) -> ImpalaNetwork:
+    return ImpalaNetwork(spec, settings.model)
+
+
+def _passes(settings: ImpalaSettings) -> Passes:
+    return Passes(training=1)
+
 
 IMPALA: Algorithm[ImpalaSettings, ImpalaNetwork] = Algorithm(
-    name="impala",
-    make_network=lambda spec, settings: ImpalaNetwork(spec, settings.model),
-    make_learner=ImpalaLearner,
-    passes=lambda settings: Passes(training=1),
+    name="impala", make_network=_make_network, make_learner=ImpalaLearner, passes=_passes
 )

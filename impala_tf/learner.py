@@ -5,14 +5,14 @@ import tensorflow as tf
 from impala_tf.losses import impala_loss
 from impala_tf.network import ImpalaNetwork
 from impala_tf.settings import ImpalaSettings
-from rl_core.algorithm import Replay, no_replay
+from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
 from rl_core.distributions import distribution_for
 from rl_core.optimizer import Optimizer
 from rl_core.rewards import learning_transitions
 from rl_core.trajectory import Unroll
 
 
-class ImpalaLearner(tf.Module):
+class ImpalaLearner(Learner):
     def __init__(self, network: ImpalaNetwork, settings: ImpalaSettings) -> None:
         super().__init__()
         self._settings = settings
@@ -20,7 +20,9 @@ class ImpalaLearner(tf.Module):
         self.optimizer = Optimizer(network.trainable_variables, settings.optimization)
         self.compiled_step = tf.function(self._step, autograph=False)
 
-    def update(self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay) -> dict[str, tf.Tensor]:
+    def update(
+        self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
+    ) -> dict[str, tf.Tensor]:
         # A Python number would be traced again for every value.
         return self.compiled_step(unroll, tf.constant(budget_spent, tf.float32))
 

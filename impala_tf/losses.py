@@ -5,7 +5,7 @@ import tensorflow as tf
 from impala_tf.settings import LossSettings
 from impala_tf.vtrace import vtrace
 from rl_core.distributions import Distribution, importance_weight_figures
-from rl_core.recursion import masked, masked_mean
+from rl_core.recursion import masked, masked_mean, standardised
 from rl_core.trajectory import Transitions
 
 
@@ -42,7 +42,7 @@ def impala_loss(
         valid=valid,
     )
     if settings.normalise_advantages:
-        advantages = _standardised(advantages, valid)
+        advantages = standardised(advantages, valid)
 
     policy_loss = -advantages * log_probs
     value_loss = 0.5 * tf.square(targets - values[:-1])
@@ -60,8 +60,3 @@ def impala_loss(
     }
     figures = {name: masked_mean(term, valid) for name, term in per_step.items()}
     return loss, {"loss": loss, **figures, **importance_weight_figures(log_rhos, settings.rho_bar, valid)}
-
-
-def _standardised(advantages: tf.Tensor, valid: tf.Tensor) -> tf.Tensor:
-    centred = advantages - masked_mean(advantages, valid)
-    return centred / (tf.sqrt(masked_mean(tf.square(centred), valid)) + 1e-8)

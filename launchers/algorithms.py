@@ -9,11 +9,16 @@ from acer_tf.settings import AcerSettings
 from impala_tf.settings import ImpalaSettings
 from launchers.command_line import parse_settings
 from rl_core.settings.training import TrainingSettings
+from rnd_tf.settings import RndSettings
 
 if TYPE_CHECKING:
     from rl_core.algorithm import Algorithm
 
-DEFAULTS: dict[str, TrainingSettings] = {"impala": ImpalaSettings(), "acer": AcerSettings()}
+DEFAULTS: dict[str, TrainingSettings] = {
+    "impala": ImpalaSettings(),
+    "acer": AcerSettings(),
+    "rnd": RndSettings(),
+}
 
 
 def load_algorithm(name: str) -> "Algorithm":

@@ -3,10 +3,12 @@
     python -m launchers.benchmark --algorithm=impala --flagfile=atari.flags --network=shallow
 
 It takes the algorithm's own flags too. Run it on an idle machine.
+RND's buffer, if it has one, is filled first.
 """
 
 import argparse
 import dataclasses
+import functools
 import threading
 from collections.abc import Sequence
 
@@ -53,6 +55,7 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     from rl_core.benchmark.limit import mean_costs, measure_parts
     from rl_core.benchmark.throughput import measure_throughput
     from rl_core.run.training import prepare
+    from rnd_tf.benchmark import FullBuffer
 
     algorithm = load_algorithm(flags.benchmark.algorithm)
     settings, network = prepare(algorithm, flags.training)
@@ -62,22 +65,34 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         f"{describe_hardware()['cpu']}. Timing the bare parts and {seconds:g} s of training.",
         flush=True,
     )
-    before = measure_parts(settings, cores, seconds * _PART_SHARE_OF_SECONDS)
-    run = measure_throughput(algorithm, settings, seconds, stop)
+    time_parts = functools.partial(
+        measure_parts, algorithm, settings, cores, seconds * _PART_SHARE_OF_SECONDS
+    )
+    before, full_buffer = time_parts(), FullBuffer(stop.is_set)
+    run = measure_throughput(
+        full_buffer.algorithm if algorithm.name == "rnd" else algorithm, settings, seconds, stop
+    )
     if run is None:
         return
-    costs = mean_costs([before, measure_parts(settings, cores, seconds * _PART_SHARE_OF_SECONDS)])
-    passes = algorithm.passes(settings)
-    limit = costs.limit(passes, cores, spec.frames_per_step)
+    costs = mean_costs([before, time_parts()])
+    averages, limit = run.averages, costs.limit(cores, spec.frames_per_step)
+    speed = averages["frames_per_second"]
     print(
-        f"\nSpeed        {run.frames_per_second:9,.0f} frames/s"
+        f"\nSpeed        {speed:9,.0f} frames/s"
         f"\nLimit        {limit:9,.0f} frames/s"
-        f"\nShare        {run.frames_per_second / limit:9.0%} of the limit"
+        f"\nShare        {speed / limit:9.0%} of the limit"
         f"\nPeak memory  {run.peak_memory_bytes / 1e9:9.2f} GB"
-        f"\nWaiting      actors {run.actor_wait_share:.0%} of the time, learner {run.learner_wait_share:.0%}"
+        f"\nWaiting      actors {averages['actor_wait_share']:.0%} of the time, "
+        f"learner {averages['learner_wait_share']:.0%}"
         f"\nBare parts   environment {1e6 * costs.environment:,.0f}, acting {1e6 * costs.acting:,.0f}, "
-        f"learning {1e6 * costs.learning(passes):,.0f} µs of CPU per step"
+        f"learning {1e6 * costs.learning:,.0f} µs of CPU per step"
     )
+    if added := averages.get("buffer_seconds"):
+        rest = run.seconds_per_update - added
+        print(
+            f"Full buffer  adds {added / rest:.1%} to an iteration ({added:.2f} s to {rest:.2f} s), "
+            f"and takes {full_buffer.memory_bytes / 1e9:.2f} GB"
+        )
 
 
 if __name__ == "__main__":

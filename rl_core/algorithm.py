@@ -1,8 +1,10 @@
 """What an algorithm gives the shared run loop."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, TypeVar
+
+import tensorflow as tf
 
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.networks.policy_network import PolicyNetwork
@@ -14,17 +16,35 @@ N = TypeVar("N", bound=PolicyNetwork)
 
 Replay = Callable[[int], Unroll | None]
 """Draws that many stored unrolls, uniformly and with replacement, or None if it has none to give for now."""
+Stopping = Callable[[], bool]
+"""Whether the run has been told to stop. An update of many steps asks between them."""
 
 
 def no_replay(count: int) -> None:
     return None
 
 
-class Learner(Protocol):
-    """A `tf.Module` that holds all training state, so that a checkpoint of it is whole."""
+def never() -> bool:
+    return False
 
-    def update(self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay) -> Mapping[str, Array]:
+
+class Learner(tf.Module):
+    """Holds all training state, so that a checkpoint of it is whole."""
+
+    warm_up_steps = 0
+    """Random steps in each environment that `warm_up` must see before a run's first update."""
+
+    def warm_up(self, observations: Array) -> None:
+        """Takes in observations [T, B, ...] from random play."""
+
+    def update(
+        self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
+    ) -> Mapping[str, Array]:
         """Learns from a fresh batch, and returns scalars to log."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Frees what the learner holds besides its variables."""
 
 
 class ReplayNeeds(NamedTuple):
@@ -40,10 +60,31 @@ class Passes(NamedTuple):
     forward_only: float = 0
 
 
+class SideNetwork(NamedTuple):
+    """A network besides the policy's that learning runs. It takes float32 batches."""
+
+    layers: tf.keras.layers.Layer
+    input_shape: tuple[int, ...]
+    passes: Passes
+
+
+def _no_replay_needs(settings: object) -> None:
+    return None
+
+
+def _nothing(*arguments: object) -> tuple[()]:
+    return ()
+
+
 @dataclass(frozen=True)
 class Algorithm(Generic[S, N]):
+    """Its functions are not lambdas, so that it can be sent to another process."""
+
     name: str
     make_network: Callable[[EnvironmentSpec, S], N]
     make_learner: Callable[[N, S], Learner]
     passes: Callable[[S], Passes]
-    replay: Callable[[S], ReplayNeeds | None] = lambda settings: None
+    replay: Callable[[S], ReplayNeeds | None] = _no_replay_needs
+    side_networks: Callable[[EnvironmentSpec, S], Iterable[SideNetwork]] = _nothing
+    describe: Callable[[EnvironmentSpec, S, bool], Iterable[str]] = _nothing
+    """Lines for start-up to print. The last argument says whether the run is resumed."""

@@ -37,7 +37,10 @@ class Optimizer(tf.Module):
         if settings.anneal_learning_rate:
             rate *= tf.maximum(0.0, 1.0 - budget_spent)
         dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
-        clipped, norm = tf.clip_by_global_norm(dense, settings.max_gradient_norm)
+        norm = tf.linalg.global_norm(dense)
+        clipped = (
+            tf.clip_by_global_norm(dense, limit, norm)[0] if (limit := settings.max_gradient_norm) else dense
+        )
         tf.cond(tf.math.is_finite(norm), lambda: self._apply(clipped, rate), lambda: None)
         return {"gradient_norm": norm, "learning_rate": rate}
 

@@ -29,6 +29,11 @@ def masked_mean(values: tf.Tensor, valid: Array) -> tf.Tensor:
     return tf.reduce_sum(masked(values, valid)) / tf.maximum(count, 1)
 
 
+def standardised(values: tf.Tensor, valid: Array) -> tf.Tensor:
+    centred = values - masked_mean(values, valid)
+    return centred / (tf.sqrt(masked_mean(tf.square(centred), valid)) + 1e-8)
+
+
 def estimator_inputs(values: Array, **per_step: Array) -> list[tf.Tensor]:
     """`values` [T+1, B] and the `per_step` arrays [T, B], as constants of one dtype.
 

@@ -13,6 +13,7 @@ Fields are NumPy arrays in actors and the transport, and tensors inside a compil
 from typing import Any, NamedTuple
 
 FIRST, MID, LAST = 0, 1, 2
+NO_ROOM = -(2**63)
 
 Array = Any
 
@@ -43,6 +44,8 @@ class Unroll(NamedTuple):
     """[T, B]: the episode's raw score after each transition."""
     episode_length: Array
     """[T, B]: its steps after each transition."""
+    room: Array
+    """[T+1, B]: the room of each observation, or NO_ROOM."""
     env_id: Array
     """[B]"""
     task_id: Array
@@ -71,4 +74,17 @@ def to_transitions(unroll: Unroll) -> Transitions:
         discounts=steps.discount[1:],
         valid=steps.step_type[:-1] != LAST,
         ends_episode=steps.step_type[1:] == LAST,
+    )
+
+
+TIME_MAJOR = (*Step._fields, "behaviour", "episode_return", "episode_length", "room")
+"""The fields whose first axis is time. In the others it is the environment."""
+
+
+def select_environments(unroll: Unroll, columns: Array) -> Unroll:
+    fields = unroll._asdict()
+    steps = Step(*(rows[:, columns] for rows in fields.pop("steps")))
+    return Unroll(
+        steps,
+        **{name: rows[:, columns] if name in TIME_MAJOR else rows[columns] for name, rows in fields.items()},
     )

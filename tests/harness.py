@@ -21,9 +21,10 @@ SMALL = {
     "batch_size": 4,
     "unroll_length": 5,
     "mlp_sizes": (16,),
-    "lstm_size": 8,
+    "core_size": 8,
     "total_frames": 200,
 }
+SMALL_RND = {"warm_up_steps": 10, "bonus_sizes": (16,), "bonus_features": 16, "minibatches": 2}
 
 
 def task(name):
@@ -31,7 +32,7 @@ def task(name):
 
 
 def small_settings(algorithm="impala", **values):
-    return override(DEFAULTS[algorithm], **SMALL | values)
+    return override(DEFAULTS[algorithm], **SMALL | (SMALL_RND if algorithm == "rnd" else {}) | values)
 
 
 def small_network(algorithm="impala", **values):

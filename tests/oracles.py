@@ -36,6 +36,21 @@ def vtrace(values, rewards, discounts, log_rhos, rho_bar, c_bar, lambda_, valid)
     return targets[:-1], np.array(advantages)
 
 
+def gae(values, rewards, discounts, lambda_, valid):
+    """A_s = Σ_t λ^(t−s) (Π_{i=s}^{t-1} γ_i) δ_t"""
+    return np.array(
+        [
+            sum(
+                lambda_ ** (t - s)
+                * np.prod(discounts[s:t])
+                * (rewards[t] + discounts[t] * values[t + 1] - values[t])
+                for t in range(s, segment_end(valid, s))
+            )
+            for s in range(len(rewards))
+        ]
+    )
+
+
 def random_streams(seed, length, batch_size):
     """Arguments for an estimator, with terminations, time limits and weights on both sides of 1."""
     generator = np.random.default_rng(seed)

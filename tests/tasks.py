@@ -138,6 +138,45 @@ class SeedLength(Constant):
         return np.ones(1, np.float32), 1.0, self.count == self.length, False, {}
 
 
+class Rooms(Counting):
+    """Its episodes visit 3, 3, 4, 3, ... rooms: the lobby, and rooms that no other episode visits."""
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed)[0], {"room": "lobby"}
+
+    def step(self, action):
+        *outcome, _ = super().step(action)
+        return *outcome, {"room": f"{self.episode}:{(self.count + 1) // 2}"}
+
+
+class Corridor(gymnasium.Env):
+    """Twelve cells and no reward. The right action alternates, and the wrong one leads back to the start."""
+
+    observation_space = spaces.Discrete(12)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cell = 0
+        return 0, {"room": 0}
+
+    def step(self, action):
+        self.cell = self.cell + 1 if action == self.cell % 2 else 0
+        return self.cell, 0.0, self.cell == 11, False, {"room": self.cell}
+
+
+class Blink(gymnasium.Env):
+    """Shows 0, then 1, which ends the episode."""
+
+    observation_space = action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 1, 0.0, True, False, {}
+
+
 def small_torso():
     import tensorflow as tf
 
@@ -162,11 +201,12 @@ UNSUPPORTED = {
 for name, (observation_space, action_space) in (SPACES | UNSUPPORTED).items():
     arguments = {"observation_space": observation_space, "action_space": action_space}
     gymnasium.register(f"{name}-v0", Noise, kwargs=arguments)
-for task in (Counting, Memory, Target, SeedLength):
+for task in (Counting, Memory, Target, SeedLength, Rooms, Blink):
     gymnasium.register(f"{task.__name__}-v0", task)
 for fault in ("raise", "hang", "nan"):
     gymnasium.register(f"Faulty-{fault}-v0", Faulty, kwargs={"fault": fault})
 gymnasium.register("TimeLimited-v0", Constant, max_episode_steps=3)
 gymnasium.register("TimeLimitedContinuous-v0", Constant, max_episode_steps=3, kwargs={"continuous": True})
+gymnasium.register("Corridor-v0", Corridor, max_episode_steps=20)
 gymnasium.register("Ending-v0", Constant, kwargs={"ending": True})
 gymnasium.register("Endless-v0", Constant)

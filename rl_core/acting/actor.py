@@ -32,6 +32,7 @@ class Actor:
         environments = self._environments
         initial_state = self._policy.state
         steps, behaviour, returns, lengths = [environments.current], [], [], []
+        rooms = [environments.simulator.rooms]
         for _ in range(length):
             if stop is not None and stop.is_set():
                 return None
@@ -40,12 +41,14 @@ class Actor:
             behaviour.append(parameters)
             returns.append(environments.episode_return)
             lengths.append(environments.episode_length)
+            rooms.append(environments.simulator.rooms)
         return Unroll(
             steps=Step(*(np.stack(rows) for rows in zip(*steps, strict=True))),
             behaviour=np.stack(behaviour),
             initial_state=initial_state,
             episode_return=np.stack(returns),
             episode_length=np.stack(lengths),
+            room=np.stack(rooms),
             env_id=self._env_ids,
             task_id=np.zeros_like(self._env_ids),
             policy_version=np.full(environments.size, self.policy_version, np.int64),

@@ -5,6 +5,8 @@ with the network in plain float32 Keras, measured with every core loaded.
 """
 
 import contextlib
+import functools
+import math
 import multiprocessing
 import signal
 import statistics
@@ -17,15 +19,15 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from rl_core.algorithm import Passes
+from rl_core.algorithm import Algorithm, Passes
 from rl_core.environments.factory import make_environments
-from rl_core.environments.specs import EnvironmentSpec
-from rl_core.networks.inputs import ObservationEncoder
-from rl_core.networks.torsos import make_torso
+from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.runtime import configure_tensorflow
 from rl_core.settings.training import TrainingSettings
 
 _ACTING_BATCH = 32
+# Larger batches fall out of the cache, which would lower the limit for no good reason.
+_LARGEST_BATCH, _LONGEST_UNROLL = 32, 20
 _BARRIER_SECONDS = 600
 
 
@@ -34,26 +36,26 @@ class PartCosts(NamedTuple):
 
     environment: float
     acting: float
-    forward: float
-    training: float
+    learning: float
 
-    def learning(self, passes: Passes) -> float:
-        return passes.training * self.training + passes.forward_only * self.forward
-
-    def limit(self, passes: Passes, cores: int, frames_per_step: int) -> float:
+    def limit(self, cores: int, frames_per_step: int) -> float:
         """In frames per second."""
-        return cores * frames_per_step / (self.environment + self.acting + self.learning(passes))
+        return cores * frames_per_step / sum(self)
 
 
 def mean_costs(costs: list[PartCosts]) -> PartCosts:
     return PartCosts(*map(statistics.fmean, zip(*costs, strict=True)))
 
 
-def measure_parts(settings: TrainingSettings, cores: int, seconds_per_part: float) -> PartCosts:
+def measure_parts(
+    algorithm: Algorithm, settings: TrainingSettings, cores: int, seconds_per_part: float
+) -> PartCosts:
     """Times the parts in one single-threaded process for each core, all on the same part at once."""
     context = multiprocessing.get_context("spawn")  # Neither TensorFlow nor Reverb survives a fork.
     with ProcessPoolExecutor(cores, context, _start_worker, (context.Barrier(cores),)) as pool:
-        return mean_costs(list(pool.map(_measure, [settings] * cores, [seconds_per_part] * cores)))
+        return mean_costs(
+            list(pool.map(functools.partial(_measure, algorithm, settings), [seconds_per_part] * cores))
+        )
 
 
 _barrier: Barrier
@@ -66,13 +68,36 @@ def _start_worker(barrier: Barrier) -> None:
     configure_tensorflow(op_threads=1)
 
 
-def _measure(settings: TrainingSettings, seconds: float) -> PartCosts:
+def _measure(algorithm: Algorithm, settings: TrainingSettings, seconds: float) -> PartCosts:
     generator = np.random.default_rng(0)
     with contextlib.closing(make_environments(settings.environment, _ACTING_BATCH, seed=0)) as environments:
         spec = environments.spec
         emulating = _cost(lambda: environments.step(spec.action.random(generator, _ACTING_BATCH)), seconds)
 
-    network, example = _plain_network(spec, settings)
+    def inputs(shape: tuple[int, ...], dtype: tf.DType) -> tf.Tensor:
+        return tf.cast(generator.integers(256, size=shape, dtype=np.uint8), dtype)
+
+    policy = _plain_network(algorithm.make_network(spec, settings))
+    shape, dtype = tuple(policy.input.shape[2:]), policy.input.dtype
+    act, one_step = tf.function(policy), inputs((_ACTING_BATCH, 1, *shape), dtype)
+    acting = _cost(lambda: act(one_step).numpy(), seconds)
+
+    batch = (
+        min(settings.acting.batch_size, _LARGEST_BATCH),
+        min(settings.acting.unroll_length, _LONGEST_UNROLL),
+    )
+    steps = math.prod(batch)
+    learning = _learning_cost(policy, inputs((*batch, *shape), dtype), algorithm.passes(settings), seconds)
+    for side in algorithm.side_networks(spec, settings):
+        learning += _learning_cost(
+            side.layers, inputs((steps, *side.input_shape), tf.float32), side.passes, seconds
+        )
+    return PartCosts(emulating / _ACTING_BATCH, acting / _ACTING_BATCH, learning / steps)
+
+
+def _learning_cost(
+    network: tf.keras.layers.Layer, inputs: tf.Tensor, passes: Passes, seconds: float
+) -> float:
     forward = tf.function(network)
 
     @tf.function
@@ -81,42 +106,26 @@ def _measure(settings: TrainingSettings, seconds: float) -> PartCosts:
             loss = tf.reduce_sum(tf.square(network(inputs)))
         return tape.gradient(loss, network.trainable_variables)
 
-    def inputs(batch_size: int, length: int) -> tf.Tensor:
-        return tf.cast(
-            generator.integers(256, size=(batch_size, length, *example.shape[1:]), dtype=np.uint8),
-            example.dtype,
-        )
+    calls = [
+        (passes.forward_only, lambda: forward(inputs).numpy()),
+        (passes.training, lambda: gradients(inputs)[0].numpy()),
+    ]
+    return sum(count * _cost(call, seconds) for count, call in calls if count)
 
-    batch_size, length = settings.acting.batch_size, settings.acting.unroll_length
-    one_step, unroll = inputs(_ACTING_BATCH, 1), inputs(batch_size, length)
-    return PartCosts(
-        environment=emulating / _ACTING_BATCH,
-        acting=_cost(lambda: forward(one_step).numpy(), seconds) / _ACTING_BATCH,
-        forward=_cost(lambda: forward(unroll).numpy(), seconds) / (batch_size * length),
-        training=_cost(lambda: gradients(unroll)[0].numpy(), seconds) / (batch_size * length),
+
+def _plain_network(network: PolicyNetwork) -> tf.keras.Model:
+    """Its torsos and cells alone, from [B, T, ...] inputs, already channels last, to one linear head."""
+    layers, body, shape = tf.keras.layers, network.body, network.body.encoder.encoded_shape
+    inputs = tf.keras.Input(
+        (None, *shape), dtype=tf.uint8 if network.spec.observation.is_pixels else tf.float32
     )
-
-
-def _plain_network(spec: EnvironmentSpec, settings: TrainingSettings) -> tuple[tf.keras.Model, tf.Tensor]:
-    """A network from [B, T, ...] inputs, already channels last, to one linear head; and an example input."""
-    layers, observation = tf.keras.layers, spec.observation
-    example = ObservationEncoder(observation, normalise=False)(
-        tf.zeros((1, *observation.shape), observation.dtype)
-    )
-    example = tf.cast(example, tf.uint8 if observation.is_pixels else tf.float32)
-    shape = tuple(example.shape[1:])
-    inputs = tf.keras.Input((None, *shape), dtype=example.dtype)
     scaled = layers.Rescaling(1 / 255)(tf.reshape(inputs, (-1, *shape)))
-    towers = []
-    for _ in range(2 if settings.model.separate_critic else 1):
-        features = make_torso(settings.model, shape)(scaled)
-        if settings.model.recurrent:
-            sequences = tf.reshape(features, (tf.shape(inputs)[0], -1, features.shape[-1]))
-            features = layers.LSTM(settings.model.lstm_size, return_sequences=True)(sequences)
-        towers.append(features)
-    return tf.keras.Model(
-        inputs, layers.Dense(spec.action.parameter_size + 1)(tf.concat(towers, -1))
-    ), example
+    towers = [torso(scaled) for torso in body.torsos]
+    for index, core in enumerate(body.cores):
+        sequences = tf.reshape(towers[index], (tf.shape(inputs)[0], -1, towers[index].shape[-1]))
+        cell = type(core.cell).from_config(core.cell.get_config())
+        towers[index] = layers.RNN(cell, return_sequences=True)(sequences)
+    return tf.keras.Model(inputs, layers.Dense(network.spec.action.parameter_size + 1)(tf.concat(towers, -1)))
 
 
 def _cost(call: Callable[[], object], seconds: float) -> float:

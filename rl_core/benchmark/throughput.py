@@ -8,6 +8,8 @@ import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import psutil
+
 from rl_core.algorithm import Algorithm
 from rl_core.run.console import Console
 from rl_core.run.training import train
@@ -20,9 +22,9 @@ _WARM_UP_UPDATES, _WARM_UP_SECONDS = 4, 5.0
 
 
 class Throughput(NamedTuple):
-    frames_per_second: float
-    actor_wait_share: float
-    learner_wait_share: float
+    averages: dict[str, float]
+    """Each metric, averaged over time."""
+    seconds_per_update: float
     peak_memory_bytes: int
 
 
@@ -33,6 +35,7 @@ class _Timekeeper(Console):
         super().__init__(io.StringIO())
         self._seconds, self._warm_up_updates, self._stop = seconds, warm_up_updates, stop
         self.lines: list[Mapping[str, Any]] = []
+        self.workers_memory_bytes = 0
 
     def show(self, line: Mapping[str, Any], total_frames: int) -> None:
         if (
@@ -43,6 +46,8 @@ class _Timekeeper(Console):
             return
         self.lines.append(line)
         if line["seconds"] - self.lines[0]["seconds"] >= self._seconds:
+            workers = psutil.Process().children(recursive=True)
+            self.workers_memory_bytes = sum(worker.memory_info().rss for worker in workers)
             self._stop.set()
 
 
@@ -53,7 +58,8 @@ def measure_throughput(
     finished = _AlsoSetBy(stop)
     replay, acting = algorithm.replay(settings), settings.acting
     updates_before_replay = replay.start_steps / (acting.batch_size * acting.unroll_length) if replay else 0
-    timekeeper = _Timekeeper(seconds, updates_before_replay + _WARM_UP_UPDATES, finished)
+    warm_up_updates = updates_before_replay + (1 if acting.synchronous else _WARM_UP_UPDATES)
+    timekeeper = _Timekeeper(seconds, warm_up_updates, finished)
     with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
         settings = override(settings, run_dir=folder, total_frames=10**15, log_seconds=_LOG_SECONDS)
         train(algorithm, settings, finished, timekeeper)
@@ -65,11 +71,12 @@ def measure_throughput(
     def average(name: str) -> float:
         return sum(b[name] * (b["seconds"] - a["seconds"]) for a, b in itertools.pairwise(lines)) / elapsed
 
+    names = [name for name in lines[0] if all(line.get(name) is not None for line in lines)]
+    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return Throughput(
-        average("frames_per_second"),
-        average("actor_wait_share"),
-        average("learner_wait_share"),
-        peak_memory_bytes=1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        {name: average(name) for name in names},
+        elapsed / (lines[-1]["updates"] - lines[0]["updates"]),
+        peak + timekeeper.workers_memory_bytes,
     )
 
 

@@ -9,7 +9,9 @@ import gymnasium
 import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 
+from rl_core.environments.atari_processes import ROOM_ADDRESSES, AtariProcesses
 from rl_core.environments.batch import Outcome
+from rl_core.environments.rooms import rooms_in
 from rl_core.environments.specs import DiscreteActions, EnvironmentSpec, ObservationSpec, discrete_values
 from rl_core.errors import RunError
 from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
@@ -37,30 +39,34 @@ def find_game(env: str) -> str | None:
 
 class AtariSimulator:
     frames_per_second = 60 / _ACTION_REPEAT
+    _games: Any
 
     def __init__(
-        self, game: str, settings: EnvironmentSettings, size: int, threads: int, render: bool
+        self, game: str, settings: EnvironmentSettings, size: int, threads: int, render: bool, rooms: bool
     ) -> None:
         time_limit = settings.max_episode_frames or ATARI_FRAME_CAP
+        protocol: dict[str, Any] = {
+            "frameskip": _ACTION_REPEAT,
+            "max_num_frames_per_episode": time_limit,
+            "repeat_action_probability": settings.sticky_actions,
+            "full_action_space": settings.full_action_space,
+            "noop_max": settings.max_noops + 1,  # ALE's bound is exclusive.
+            "use_fire_reset": settings.fire_on_reset,
+        }
+        # ALE's own versions of these three hide the whole game's raw score.
         make: Callable[..., Any] = functools.partial(
-            AtariVectorEnv,
-            game,
-            frameskip=_ACTION_REPEAT,
-            max_num_frames_per_episode=time_limit,
-            repeat_action_probability=settings.sticky_actions,
-            full_action_space=settings.full_action_space,
-            noop_max=settings.max_noops + 1,  # ALE's bound is exclusive.
-            use_fire_reset=settings.fire_on_reset,
-            # ALE's own versions of these three hide the whole game's raw score.
-            reward_clipping=False,
-            episodic_life=False,
-            life_loss_info=False,
+            AtariVectorEnv, game, **protocol, reward_clipping=False, episodic_life=False, life_loss_info=False
         )
-        self._games = make(size, num_threads=min(size, threads))
+        if rooms and game in ROOM_ADDRESSES:
+            self._games = AtariProcesses(game, size, min(size, threads), **protocol)
+            actions = make(1).single_action_space
+        else:
+            self._games = make(size, num_threads=min(size, threads))
+            actions = self._games.single_action_space
         # The vector environment cannot render, so a twin of the first game plays along in colour.
         self._twin = make(1, img_height=210, img_width=160, grayscale=False, stack_num=1) if render else None
         self._terminal_on_life_loss = settings.terminal_on_life_loss
-        self._action_count = len(discrete_values(self._games.single_action_space))
+        self._action_count = len(discrete_values(actions))
         self.size = size
         self.spec = EnvironmentSpec(
             atari_games()[game], _OBSERVATION, DiscreteActions(self._action_count), _ACTION_REPEAT, time_limit
@@ -68,7 +74,7 @@ class AtariSimulator:
 
     def reset(self, seed: int) -> np.ndarray:
         observation, info = self._games.reset(seed=seed)
-        self._lives = info["lives"]
+        self._lives, self.rooms = info["lives"], rooms_in(info, self.size)
         if self._twin is not None:
             self._picture = self._twin.reset(seed=seed)[0]
         return observation
@@ -78,7 +84,7 @@ class AtariSimulator:
             raise RunError(f"{self.spec.name} has actions 0 to {self._action_count - 1}, but got {actions}.")
         observation, reward, terminated, truncated, info = self._games.step(actions)
         life_lost = (info["lives"] < self._lives) & self._terminal_on_life_loss
-        self._lives = info["lives"]
+        self._lives, self.rooms = info["lives"], rooms_in(info, self.size)
         if self._twin is not None:
             self._picture = self._twin.step(actions[:1])[0]
         return Outcome(observation, reward, terminated, truncated, life_lost)
@@ -87,6 +93,7 @@ class AtariSimulator:
         return self._picture[0, -1]
 
     def close(self) -> None:
+        if isinstance(self._games, AtariProcesses):
+            self._games.close()
         # ALE's worker threads end when the object is dropped, not when it is closed.
-        self.__dict__.pop("_games", None)
-        self._twin = None
+        self._games = self._twin = None

@@ -22,6 +22,8 @@ class Simulator(Protocol):
     spec: EnvironmentSpec
     size: int
     frames_per_second: float
+    rooms: np.ndarray
+    """The room of each newest observation, or NO_ROOM."""
 
     def reset(self, seed: int) -> np.ndarray: ...
 

@@ -4,6 +4,7 @@ import contextlib
 
 import gymnasium
 
+import rl_core.environments.key_door_rooms  # noqa: F401 (registers it)
 from rl_core.environments.atari import AtariSimulator, atari_games, find_game
 from rl_core.environments.batch import EnvironmentBatch, Simulator
 from rl_core.environments.gymnasium_simulator import GymnasiumSimulator
@@ -14,22 +15,34 @@ from rl_core.settings.training import EnvironmentSettings
 
 
 def make_environments(
-    settings: EnvironmentSettings, size: int, seed: int, threads: int = 1, render: bool = False
+    settings: EnvironmentSettings,
+    size: int,
+    seed: int,
+    threads: int = 1,
+    render: bool = False,
+    rooms: bool = False,
 ) -> EnvironmentBatch:
-    """`size` environments, seeded `seed`, `seed + 1` and so on. Only Atari uses `threads`."""
-    return EnvironmentBatch(_make_simulator(settings, size, threads, render), seed)
+    """`size` environments, seeded `seed`, `seed + 1` and so on.
+
+    Only Atari uses `threads`, and `rooms`, which reads the room from RAM in the games that have rooms.
+    """
+    return EnvironmentBatch(_make_simulator(settings, size, threads, render, rooms), seed)
 
 
 def describe_environment(settings: EnvironmentSettings) -> EnvironmentSpec:
     """Makes one environment to see its spaces, and refuses it if it cannot be trained on."""
-    with contextlib.closing(_make_simulator(settings, size=1, threads=1, render=False)) as simulator:
+    with contextlib.closing(
+        _make_simulator(settings, size=1, threads=1, render=False, rooms=False)
+    ) as simulator:
         return simulator.spec
 
 
-def _make_simulator(settings: EnvironmentSettings, size: int, threads: int, render: bool) -> Simulator:
+def _make_simulator(
+    settings: EnvironmentSettings, size: int, threads: int, render: bool, rooms: bool
+) -> Simulator:
     env_id = import_user_module(settings.env, "env")[1] if ":" in settings.env else settings.env
     if game := find_game(env_id):
-        return AtariSimulator(game, settings, size, threads, render)
+        return AtariSimulator(game, settings, size, threads, render, rooms)
     try:
         return GymnasiumSimulator(env_id, settings, size, render)
     except gymnasium.error.UnregisteredEnv as error:

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 
 from rl_core.environments.batch import Outcome
+from rl_core.environments.rooms import rooms_in
 from rl_core.environments.specs import spec_from_spaces
 from rl_core.errors import InputError, RunError
 from rl_core.settings.training import EnvironmentSettings
@@ -41,10 +42,13 @@ class GymnasiumSimulator:
             raise
 
     def reset(self, seed: int) -> np.ndarray:
-        return self._checked(self._envs.reset(seed=seed)[0])
+        observation, info = self._envs.reset(seed=seed)
+        self.rooms = rooms_in(info, self.size)
+        return self._checked(observation)
 
     def step(self, actions: np.ndarray) -> Outcome:
-        observation, reward, terminated, truncated, _ = self._envs.step(actions)
+        observation, reward, terminated, truncated, info = self._envs.step(actions)
+        self.rooms = rooms_in(info, self.size)
         if not np.isfinite(reward).all():
             raise RunError(f"{self.spec.name} returned a reward that is NaN or infinite.")
         return Outcome(self._checked(observation), reward, terminated, truncated)

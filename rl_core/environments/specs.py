@@ -106,14 +106,14 @@ def spec_from_spaces(
                 f"{name} has a {type(space).__name__} {role} space, {space}. Only Box and Discrete are "
                 f"supported. Wrap it (with {wrapper}, say), register the result and pass --env=module:Id."
             )
-    return EnvironmentSpec(name, _observation_spec(observation), _action_spec(action), time_limit=time_limit)
+    return EnvironmentSpec(name, observation_spec(observation), _action_spec(action), time_limit=time_limit)
 
 
 def discrete_values(space: Any) -> range:
     return range(space.start, space.start + space.n)
 
 
-def _observation_spec(space: spaces.Space) -> ObservationSpec:
+def observation_spec(space: spaces.Space) -> ObservationSpec:
     if isinstance(space, spaces.Discrete):
         return ObservationSpec((), np.dtype(np.int64), categories=discrete_values(space))
     assert isinstance(space, spaces.Box)

@@ -1,12 +1,13 @@
 """Everything in a network before its heads."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from rl_core.environments.specs import EnvironmentSpec
+from rl_core.environments.specs import ActionSpec, EnvironmentSpec
 from rl_core.networks.core import LstmCore
-from rl_core.networks.inputs import ObservationEncoder
+from rl_core.networks.inputs import PIXEL_RULE, VECTOR_RULE, ObservationEncoder
 from rl_core.networks.torsos import make_torso
 from rl_core.settings.training import NetworkSettings
 from rl_core.trajectory import Step
@@ -19,19 +20,28 @@ class Features(NamedTuple):
     critic: tf.Tensor
 
 
+class BodyParts(NamedTuple):
+    """An algorithm may bring its own."""
+
+    make_torso: Callable[[NetworkSettings, tuple[int, ...]], tf.keras.layers.Layer] = make_torso
+    make_core: Callable[[int, ActionSpec], tf.keras.layers.Layer] = LstmCore
+
+
 class Body(tf.keras.layers.Layer):
     """Observation encoder, torso and optional core. A separate critic has a second torso and core."""
 
-    def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings) -> None:
+    def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings, parts: BodyParts) -> None:
         super().__init__()
         self._observation_shape = spec.observation.shape
         self._tracks_observations = settings.normalise_observations == "running"
-        self.encoder = ObservationEncoder(spec.observation, settings.normalise_observations != "off")
-        example = self.encoder(tf.zeros((1, *spec.observation.shape), spec.observation.dtype))
+        rule = PIXEL_RULE if spec.observation.is_pixels else VECTOR_RULE
+        self.encoder = ObservationEncoder(
+            spec.observation, None if settings.normalise_observations == "off" else rule
+        )
         towers = range(2 if settings.separate_critic else 1)
-        self.torsos = [make_torso(settings, tuple(example.shape[1:])) for _ in towers]
-        self.cores = [LstmCore(settings.lstm_size, spec.action) for _ in towers if settings.recurrent]
-        self.state_size = 2 * settings.lstm_size * len(self.cores)
+        self.torsos = [parts.make_torso(settings, self.encoder.encoded_shape) for _ in towers]
+        self.cores = [parts.make_core(settings.core_size, spec.action) for _ in towers if settings.recurrent]
+        self.state_size = sum(core.state_size for core in self.cores)
 
     def call(self, steps: Step, state: tf.Tensor) -> tuple[Features, tf.Tensor]:
         """Maps steps [T, B] and the state before them [B, state_size] to features and the state after."""

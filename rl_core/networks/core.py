@@ -1,10 +1,28 @@
 """The recurrent core of the IMPALA paper's Figure 3."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from rl_core.environments.specs import ActionSpec, DiscreteActions
 from rl_core.networks.actions import from_environment, to_environment
 from rl_core.trajectory import FIRST, Step
+
+
+def recur(
+    advance: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], inputs: tf.Tensor, steps: Step, state: tf.Tensor
+) -> tf.Tensor:
+    """The state after each row, as `advance(row, state before)`. A FIRST row starts from zeros."""
+    continuing = _continuing(steps)
+    if inputs.shape[0] == 1:  # Acting, which would pay for a loop at every step.
+        return advance(inputs[0], continuing[0] * state)[None]
+    return tf.scan(
+        lambda before, row: advance(row[0], row[1] * before), (inputs, continuing), initializer=state
+    )
+
+
+def _continuing(steps: Step) -> tf.Tensor:
+    return tf.cast(tf.not_equal(steps.step_type, FIRST), tf.float32)[..., None]
 
 
 class LstmCore(tf.keras.layers.Layer):
@@ -17,10 +35,11 @@ class LstmCore(tf.keras.layers.Layer):
         super().__init__()
         self._actions = actions
         self.cell = tf.keras.layers.LSTMCell(size)
+        self.state_size = 2 * size
 
     def call(self, features: tf.Tensor, steps: Step, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Maps features [T, B, F] and the state before them [B, 2·size] to outputs and the state after."""
-        continuing = tf.cast(tf.not_equal(steps.step_type, FIRST), tf.float32)[..., None]
+        continuing = _continuing(steps)
         if isinstance(self._actions, DiscreteActions):
             action = tf.one_hot(steps.prev_action, self._actions.count)
         else:
@@ -30,13 +49,10 @@ class LstmCore(tf.keras.layers.Layer):
             action = tf.clip_by_value(action, -1.0, 1.0)
         reward = tf.clip_by_value(steps.reward, -1.0, 1.0)[..., None]
         inputs = tf.concat([features, continuing * reward, continuing * action], axis=-1)
-
-        def advance(state: tf.Tensor, row: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
-            row_inputs, keep = row
-            return tf.concat(self.cell(row_inputs, tf.split(keep * state, 2, axis=-1))[1], axis=-1)
-
-        if features.shape[0] == 1:  # Acting, which would pay for a loop at every step.
-            states = advance(state, (inputs[0], continuing[0]))[None]
-        else:
-            states = tf.scan(advance, (inputs, continuing), initializer=state)
+        states = recur(
+            lambda row, before: tf.concat(self.cell(row, tf.split(before, 2, axis=-1))[1], axis=-1),
+            inputs,
+            steps,
+            state,
+        )
         return states[..., : self.cell.units], states[-1]

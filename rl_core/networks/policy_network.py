@@ -5,7 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.networks.body import Body
+from rl_core.networks.body import Body, BodyParts
 from rl_core.settings.training import NetworkSettings
 from rl_core.trajectory import Step
 
@@ -25,10 +25,12 @@ class PolicyNetwork(tf.keras.Model):
     One method serves acting (T = 1) and learning, so the two cannot drift apart.
     """
 
-    def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings) -> None:
+    def __init__(
+        self, spec: EnvironmentSpec, settings: NetworkSettings, parts: BodyParts | None = None
+    ) -> None:
         super().__init__()
         self.spec = spec
-        self.body = Body(spec, settings)
+        self.body = Body(spec, settings, parts or BodyParts())
 
     def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
         raise NotImplementedError

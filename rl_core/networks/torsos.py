@@ -1,6 +1,6 @@
 """Torsos map float32 observations [N, ...], channels last, to features [N, F]."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
@@ -10,6 +10,9 @@ from rl_core.plugins import import_user_module
 from rl_core.settings.training import NetworkSettings
 
 layers = tf.keras.layers
+Activation = str | Callable[[tf.Tensor], tf.Tensor] | None
+
+NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 
 # The smallest height and width that each torso's convolutions leave a pixel of.
 _SMALLEST_SIDE = {"shallow": 20, "nature": 36, "deep": 1}
@@ -21,27 +24,30 @@ def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.ke
         return _user_torso(name, input_shape)
     if name == "mlp":
         return mlp(settings.mlp_sizes, settings.mlp_activation, scheme)
-    if len(input_shape) != 3 or min(input_shape[:2]) < _SMALLEST_SIDE[name]:
-        side = _SMALLEST_SIDE[name]
-        raise InputError(
-            f"--network={name} needs images{f' of at least {side}×{side}' if side > 1 else ''}, but the "
-            f"observations have shape {input_shape}. Use --network=mlp, or start from cartpole.flags."
-        )
+    require_images("network", name, _SMALLEST_SIDE[name], input_shape)
     return {"shallow": shallow, "nature": nature, "deep": deep}[name](scheme)
 
 
-def mlp(sizes: Sequence[int], activation: str, scheme: str) -> tf.keras.layers.Layer:
+def require_images(flag: str, name: str, side: int, input_shape: tuple[int, ...]) -> None:
+    if len(input_shape) != 3 or min(input_shape[:2]) < side:
+        raise InputError(
+            f"--{flag}={name} needs images{f' of at least {side}×{side}' if side > 1 else ''}, but the "
+            f"observations have shape {input_shape}. Use --{flag}=mlp, or start from cartpole.flags."
+        )
+
+
+def mlp(sizes: Sequence[int], activation: Activation, scheme: str) -> tf.keras.layers.Layer:
     return tf.keras.Sequential([layers.Flatten(), *(_dense(size, activation, scheme) for size in sizes)])
 
 
 def shallow(scheme: str) -> tf.keras.layers.Layer:
     """The small network of the IMPALA paper's Figure 3."""
-    return _strided([(16, 8, 4), (32, 4, 2)], 256, scheme)
+    return strided([(16, 8, 4), (32, 4, 2)], [256], scheme)
 
 
 def nature(scheme: str) -> tf.keras.layers.Layer:
     """The DQN network (Mnih et al., 2015), which ACER uses and IMPALA's Atari tables call shallow."""
-    return _strided([(32, 8, 4), (64, 4, 2), (64, 3, 1)], 512, scheme)
+    return strided(NATURE_CONVOLUTIONS, [512], scheme)
 
 
 def deep(scheme: str) -> tf.keras.layers.Layer:
@@ -69,14 +75,20 @@ class ResidualBlock(tf.keras.layers.Layer):
         return inputs + self.second(self.first(tf.nn.relu(inputs)))
 
 
-def _strided(convolutions: Sequence[tuple[int, int, int]], width: int, scheme: str) -> tf.keras.layers.Layer:
+def strided(
+    convolutions: Sequence[tuple[int, int, int]],
+    widths: Sequence[int],
+    scheme: str,
+    activation: Activation = "relu",
+) -> tf.keras.layers.Layer:
+    """Convolutions, each given as (channels, kernel, stride), then dense layers."""
     stack = [
         layers.Conv2D(
-            channels, kernel, stride, activation="relu", kernel_initializer=hidden_initializer(scheme)
+            channels, kernel, stride, activation=activation, kernel_initializer=hidden_initializer(scheme)
         )
         for channels, kernel, stride in convolutions
     ]
-    return tf.keras.Sequential([*stack, layers.Flatten(), _dense(width, "relu", scheme)])
+    return tf.keras.Sequential([*stack, mlp(widths, activation, scheme)])
 
 
 def _same_convolution(channels: int, activation: str | None, scheme: str) -> tf.keras.layers.Layer:
@@ -84,7 +96,7 @@ def _same_convolution(channels: int, activation: str | None, scheme: str) -> tf.
     return layers.Conv2D(channels, 3, padding="same", activation=activation, kernel_initializer=initializer)
 
 
-def _dense(size: int, activation: str, scheme: str) -> tf.keras.layers.Layer:
+def _dense(size: int, activation: Activation, scheme: str) -> tf.keras.layers.Layer:
     return layers.Dense(size, activation, kernel_initializer=hidden_initializer(scheme))
 
 

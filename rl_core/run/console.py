@@ -28,9 +28,10 @@ class Console:
         """Shows a line of metrics."""
         frames, speed, score = line["frames"], line["frames_per_second"], line["recent_return"]
         left = tqdm.format_interval(max(0, total_frames - frames) / speed) if speed else "?"
+        rooms = f"rooms {line['rooms']}, " if "rooms" in line else ""
         status = (
             f"{short_count(frames)}/{short_count(total_frames)} frames, {speed:,.0f} frames/s, "
-            f"return {'-' if score is None else f'{score:.1f}'}, {left} left"
+            f"return {'-' if score is None else f'{score:.1f}'}, {rooms}{left} left"
         )
         if not self._stream.isatty():
             self.say(status)

@@ -24,7 +24,6 @@ from rl_core.run.recorder import Recorder
 from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.training import TrainingSettings
 from rl_core.stopwatch import Stopwatch
-from rl_core.trajectory import Unroll
 from rl_core.transport.records import RecordFormat
 from rl_core.transport.server import UnrollServer
 
@@ -56,11 +55,8 @@ def learn(run: Run) -> None:
     def waits() -> dict[str, float]:
         return {"actor": actors.seconds_waited, "learner": waiting.seconds}
 
-    def replay(count: int) -> Unroll | None:
-        # A long string of replay steps must not hold up a stop.
-        return None if run.stop.is_set() else server.replay(count)
-
     with contextlib.ExitStack() as stack:
+        stack.callback(run.learner.close)
         logs = stack.enter_context(contextlib.closing(RunLogs(run.folder, progress.log_sizes)))
         server = UnrollServer(record_format, settings.acting, run.algorithm.replay(settings))
         stack.callback(server.close)
@@ -75,7 +71,8 @@ def learn(run: Run) -> None:
                 if not _wait_for_batch(run, server, actors):
                     break
             unroll = server.take(settings.acting.batch_size)
-            scalars = run.learner.update(unroll, progress.frames / settings.run.total_frames, replay)
+            budget_spent = progress.frames / settings.run.total_frames
+            scalars = run.learner.update(unroll, budget_spent, server.replay, run.stop.is_set)
             figures = {name: float(value) for name, value in scalars.items()}
             _require_finite(figures, progress)
             weights.publish(progress.updates + 1)
@@ -89,7 +86,11 @@ def _make_actor(run: Run, first_update: int, index: int) -> Actor:
     seed = derive_seed(run.settings.run.seed, Stream.ACTOR, index, first_update)
     threads = max(1, allotted_cpus() // acting.num_actors)
     environments = make_environments(
-        run.settings.environment, acting.envs_per_actor, derive_seed(seed, Stream.ENVIRONMENT), threads
+        run.settings.environment,
+        acting.envs_per_actor,
+        derive_seed(seed, Stream.ENVIRONMENT),
+        threads,
+        rooms=run.settings.environment.count_rooms,
     )
     network = run.algorithm.make_network(run.network.spec, run.settings)
     return Actor(environments, network, derive_seed(seed, Stream.ACTIONS), index * acting.envs_per_actor)

@@ -9,6 +9,7 @@ import numpy as np
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.figures import combine_figures
 from rl_core.run.progress import Progress
+from rl_core.run.room_counter import RoomCounter
 from rl_core.trajectory import Unroll, to_transitions
 
 
@@ -24,6 +25,7 @@ class Meter:
     ) -> None:
         """`waits` gives the seconds that each side has waited so far."""
         self._progress, self._spec, self._score_window, self._waits = progress, spec, score_window, waits
+        self._rooms = RoomCounter(progress)
         self._start_interval()
 
     @property
@@ -41,6 +43,7 @@ class Meter:
         self._updates.append({**figures, "policy_lag": lag.mean(), "policy_lag_max": lag.max()})
         progress.updates += 1
         progress.frames += int(transitions.valid.sum()) * self._spec.frames_per_step
+        rooms = self._rooms.count(unroll)
         episodes: list[dict[str, Any]] = [
             {
                 "frames": progress.frames,
@@ -48,6 +51,7 @@ class Meter:
                 "env": self._spec.name,
                 "return": float(unroll.episode_return[row, column]),
                 "length": int(unroll.episode_length[row, column]),
+                **({"rooms": rooms[row, column]} if rooms else {}),
             }
             for row, column in np.argwhere(transitions.ends_episode)
         ]
@@ -67,7 +71,7 @@ class Meter:
             "episodes": progress.episodes,
             "recent_return": progress.recent_return,
         }
-        line |= combine_figures(self._updates)
+        line |= self._rooms.figures() | combine_figures(self._updates)
         for side, waited in self._waits().items():
             line[f"{side}_wait_share"] = min(1.0, (waited - self._waits_before[side]) / seconds)
         self._start_interval()

@@ -15,6 +15,9 @@ class Progress:
     recent_returns: list[float] = field(default_factory=list)
     best_return: float | None = None
     """The highest `recent_return` of a full window, at the times it was logged."""
+    rooms: list[int] = field(default_factory=list)
+    """Every room visited so far."""
+    recent_room_counts: list[int] = field(default_factory=list)
     log_sizes: dict[str, int] = field(default_factory=dict)
     """Bytes in each log. Lines past these tell of work that the checkpoint does not hold."""
 

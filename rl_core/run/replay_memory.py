@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections.abc import Iterator
 
+import numpy as np
 import psutil
 import tensorflow as tf
 
@@ -21,6 +22,17 @@ _BOOKKEEPING_BYTES_PER_UNROLL = 2000
 _MARGIN = 1.5
 
 
+def compressed_size(array: np.ndarray) -> int:
+    """In bytes, with Snappy, which Reverb uses too."""
+    return len(tf.io.serialize_tensor(tf.raw_ops.CompressElement(components=[array])).numpy())
+
+
+def memory_warning(needed: float, flag: str) -> Iterator[str]:
+    available = allotted_memory() - psutil.Process().memory_info().rss
+    if needed > available:
+        yield f"Warning: this process may use only {available / 1e9:.2f} GB more. Lower --{flag}."
+
+
 def replay_bytes(steps: int, network: PolicyNetwork, settings: TrainingSettings) -> float:
     """An estimate from a little real play, compressed as Reverb will compress it."""
     length = settings.acting.unroll_length
@@ -32,8 +44,7 @@ def replay_bytes(steps: int, network: PolicyNetwork, settings: TrainingSettings)
         for _ in range(math.ceil(_SAMPLE_STEPS / length)):
             unroll = actor.unroll(length)
             assert unroll is not None
-            snappy = tf.raw_ops.CompressElement(components=[record_format.pack(unroll)])
-            sizes.append(len(tf.io.serialize_tensor(snappy).numpy()))
+            sizes.append(compressed_size(record_format.pack(unroll)))
     return steps / length * (_MARGIN * sum(sizes) / len(sizes) + _BOOKKEEPING_BYTES_PER_UNROLL)
 
 
@@ -42,8 +53,6 @@ def describe_replay(
 ) -> Iterator[str]:
     needed = replay_bytes(needs.capacity_steps, network, settings)
     yield f"Replay: {needs.capacity_steps:,} steps, about {needed / 1e9:.2f} GB when full."
-    available = allotted_memory() - psutil.Process().memory_info().rss
-    if needed > available:
-        yield f"Warning: this process may use only {available / 1e9:.2f} GB more. Lower --replay_steps."
+    yield from memory_warning(needed, "replay_steps")
     if is_resumed:
         yield f"Checkpoints hold no replay, so it refills and is used again from {needs.start_steps:,} steps."

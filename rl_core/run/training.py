@@ -8,7 +8,6 @@ import tensorflow as tf
 
 from rl_core.algorithm import Algorithm
 from rl_core.environments.factory import describe_environment
-from rl_core.environments.random_play import random_play
 from rl_core.evaluation.export import export_policy
 from rl_core.machine import allotted_cpus
 from rl_core.networks.policy_network import PolicyNetwork
@@ -21,8 +20,8 @@ from rl_core.run.loop import Run, learn
 from rl_core.run.native_output import divert_native_stderr
 from rl_core.run.progress import Progress
 from rl_core.run.replay_memory import describe_replay
+from rl_core.run.warm_up import warm_up
 from rl_core.runtime import configure_tensorflow
-from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.fields import override
 from rl_core.settings.resolve import resolve
 from rl_core.settings.training import TrainingSettings
@@ -69,7 +68,9 @@ def train(
 
         with divert_native_stderr(folder / "libraries.log"):
             if not is_resumed:
-                _measure_observations(run)
+                if not warm_up(run):
+                    console.say("Stopped while warming up. The same command starts afresh.")
+                    return TrainingResult(folder, network, progress, finished=False)
                 checkpoints.save(progress)
             if progress.frames < settings.run.total_frames:
                 learn(run)
@@ -94,26 +95,19 @@ def prepare(algorithm: Algorithm, settings: TrainingSettings) -> tuple[TrainingS
     return settings, algorithm.make_network(spec, settings)
 
 
-def _measure_observations(run: Run) -> None:
-    if run.settings.model.normalise_observations != "off":
-        seed = derive_seed(run.settings.run.seed, Stream.RANDOM_PLAY)
-        for observations in random_play(run.settings.environment, seed, allotted_cpus()):
-            run.network.body.encoder.update_statistics(observations)
-
-
 def _announce(run: Run, requested: TrainingSettings, changes: list[str]) -> None:
     acting, model, say = run.settings.acting, run.settings.model, run.console.say
     parameters = sum(weight.shape.num_elements() for weight in run.network.trainable_variables)
     say(
         f"{run.algorithm.name.upper()} on {run.network.spec.name}: {model.network}"
-        f"{' with LSTM' if model.recurrent else ''}, {short_count(parameters)} parameters, "
+        f"{' with a recurrent core' if model.recurrent else ''}, {short_count(parameters)} parameters, "
         f"{acting.num_actors} × {acting.envs_per_actor} environments, "
         f"batches of {acting.batch_size} × {acting.unroll_length} steps"
     )
     say(f"Run folder: {run.folder}")
     if acting.batch_size != requested.acting.batch_size:
         say(
-            f"--synchronous takes equal shares from all environments, so --batch_size is {acting.batch_size}."
+            f"Each batch takes an equal share from every environment, so --batch_size is {acting.batch_size}."
         )
     if acting.listen != "loopback":
         say(f"Warning: --listen={acting.listen} lets other hosts reach Reverb, with no authentication.")
@@ -124,3 +118,5 @@ def _announce(run: Run, requested: TrainingSettings, changes: list[str]) -> None
     if needs := run.algorithm.replay(run.settings):
         for line in describe_replay(needs, run.network, run.settings, is_resumed=run.progress.updates > 0):
             say(line)
+    for line in run.algorithm.describe(run.network.spec, run.settings, run.progress.updates > 0):
+        say(line)

@@ -20,8 +20,8 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
     if acting.synchronous:
         # Every environment must give each batch the same number of unrolls, or some would go stale.
         num_envs = num_actors * envs_per_actor
-        batch_size = max(1, batch_size // num_envs) * num_envs
-    network = settings.model.network or ("nature" if spec.observation.is_image else "mlp")
+        batch_size = num_envs * (1 if acting.one_unroll_each else max(1, batch_size // num_envs))
+    network = settings.model.network or (settings.model.image_torso if spec.observation.is_image else "mlp")
     return override(
         settings,
         env=spec.name,

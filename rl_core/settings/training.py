@@ -1,6 +1,7 @@
 """The settings that every algorithm has. Defaults are Table G.1 of the IMPALA paper."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from rl_core.errors import InputError, suggestion
 from rl_core.settings.fields import Checked, option
@@ -52,10 +53,16 @@ class EnvironmentSettings(Checked):
     )
     fire_on_reset: bool = option(False, "Atari: press FIRE when a game starts.", fixed=True)
     full_action_space: bool = option(False, "Atari: all 18 actions, not just the game's own.", fixed=True)
+    count_rooms: bool = option(
+        True, "Montezuma's Revenge and Pitfall: log rooms. To read them, actors emulate in worker processes."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ActingSettings(Checked):
+    one_unroll_each: ClassVar[bool] = False
+    """Whether a batch must be exactly one unroll from each environment."""
+
     unroll_length: int = option(20, "Steps in one unroll.", at_least=1)
     batch_size: int = option(32, "Unrolls in one update.", at_least=1)
     num_actors: int | None = option(None, "Actor threads. Default: follows the CPUs allotted.", at_least=1)
@@ -74,13 +81,16 @@ class ActingSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Checked):
+    torso_names: ClassVar[tuple[str, ...]] = TORSO_NAMES
+    image_torso: ClassVar[str] = "nature"
+
     network: str | None = option(
         None,
         f"{', '.join(TORSO_NAMES)} or module:factory. Default: nature for images, else mlp.",
         fixed=True,
     )
     recurrent: bool = option(False, "Add the LSTM core, fed the previous action and reward.", fixed=True)
-    lstm_size: int = option(256, "Units in the LSTM core.", at_least=1, fixed=True)
+    core_size: int = option(256, "Units in the recurrent core.", at_least=1, fixed=True)
     mlp_sizes: tuple[int, ...] = option((64, 64), "Widths of the mlp's layers.", at_least=1, fixed=True)
     mlp_activation: str = option("tanh", "The mlp's activation.", choices=("tanh", "relu"), fixed=True)
     separate_critic: bool = option(False, "Give the critic a torso and core of its own.", fixed=True)
@@ -99,10 +109,10 @@ class NetworkSettings(Checked):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.network is not None and self.network not in TORSO_NAMES and ":" not in self.network:
+        if self.network is not None and self.network not in self.torso_names and ":" not in self.network:
             raise InputError(
-                f"--network={self.network} must be {', '.join(TORSO_NAMES)} or module:factory."
-                + suggestion(self.network, TORSO_NAMES)
+                f"--network={self.network} must be {', '.join(self.torso_names)} or module:factory."
+                + suggestion(self.network, self.torso_names)
             )
 
 
@@ -116,7 +126,7 @@ class OptimizerSettings(Checked):
     optimizer_epsilon: float = option(0.01, "Inside the root for rmsprop, outside it for adam.", above=0)
     rmsprop_decay: float = option(0.99, "Decay of the mean square.", at_least=0, below=1)
     rmsprop_momentum: float = option(0.0, "Momentum of the step.", at_least=0, below=1)
-    max_gradient_norm: float = option(40.0, "Clip the gradient's global norm to this.", above=0)
+    max_gradient_norm: float = option(40.0, "Clip the gradient's global norm to this. 0 is off.", at_least=0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,7 @@ Of a frame stack only the newest frame travels, which quarters what is compresse
 import numpy as np
 
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.trajectory import FIRST, Step, Unroll
-
-_TIME_MAJOR = (*Step._fields, "behaviour", "episode_return", "episode_length")
+from rl_core.trajectory import FIRST, TIME_MAJOR, Step, Unroll
 
 
 class RecordFormat:
@@ -31,6 +29,7 @@ class RecordFormat:
                 ("initial_state", np.float32, (state_size,)),
                 ("episode_return", np.float64, (length,)),
                 ("episode_length", np.int64, (length,)),
+                ("room", np.int64, (rows,)),
                 ("env_id", np.int32),
                 ("task_id", np.int32),
                 ("policy_version", np.int64),
@@ -48,7 +47,7 @@ class RecordFormat:
             fields["observation"] = np.concatenate([stacks[0, :, :-1].swapaxes(0, 1), stacks[:, :, -1]])
         records = np.zeros(len(unroll.env_id), self._dtype)
         for name, array in fields.items():
-            records[name] = array.swapaxes(0, 1) if name in _TIME_MAJOR else array
+            records[name] = array.swapaxes(0, 1) if name in TIME_MAJOR else array
         return records.view(np.uint8).reshape(len(records), self.size)
 
     def unpack(self, rows: np.ndarray) -> Unroll:
@@ -57,7 +56,7 @@ class RecordFormat:
         # Which actor wrote first is a race, and it must not decide the order of a sum.
         records = rows[np.argsort(records["env_id"], kind="stable")].view(self._dtype)[:, 0]
         fields = {
-            name: records[name].swapaxes(0, 1) if name in _TIME_MAJOR else records[name]
+            name: records[name].swapaxes(0, 1) if name in TIME_MAJOR else records[name]
             for name in self._dtype.names or ()
         }
         if self._stack:

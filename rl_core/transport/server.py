@@ -1,8 +1,6 @@
 """The Reverb server, which lives in the learner's process, and the learner's side of it."""
 
 import math
-import os
-import tempfile
 import time
 
 import numpy as np
@@ -11,7 +9,7 @@ import reverb
 from rl_core.algorithm import ReplayNeeds
 from rl_core.settings.training import ActingSettings
 from rl_core.trajectory import Unroll
-from rl_core.transport.listening import confine, local_host
+from rl_core.transport.local_server import LocalServer
 from rl_core.transport.records import RecordFormat
 from rl_core.transport.writer import UnrollWriter
 
@@ -32,25 +30,11 @@ class UnrollServer:
         self._queue = reverb.Table.queue("queue", settings.queue_batches * settings.batch_size)
         self._replay = _replay_table(replay, settings.unroll_length) if replay else None
         self._tables = [self._queue] + ([self._replay] if self._replay else [])
-        host = local_host(settings.listen)
-        # gRPC would send even this process's calls to itself through a proxy, if one is set.
-        exempt = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", "")).split(",")  # noqa: SIM112
-        os.environ["no_grpc_proxy"] = ",".join(sorted({host, *exempt} - {""}))  # noqa: SIM112
-        # Without a folder of ours, Reverb makes one and leaves it behind.
-        self._scratch = tempfile.TemporaryDirectory(prefix="reverb-")
-        checkpointer = reverb.checkpointers.DefaultCheckpointer(self._scratch.name)
-        self._server = reverb.Server(self._tables, settings.port, checkpointer)
-        self.port: int = self._server.port
-        try:
-            confine(self.port, settings.listen)
-        except BaseException:
-            self.close()
-            raise
-        self._address = f"{host}:{self.port}"
-        self._client = reverb.Client(self._address)
+        self._server = LocalServer(self._tables, settings.port, settings.listen)
+        self.port = self._server.port
 
     def writer(self) -> UnrollWriter:
-        return UnrollWriter(self._address, [table.name for table in self._tables], self._format)
+        return UnrollWriter(self._server.address, [table.name for table in self._tables], self._format)
 
     def wait_for(self, count: int, timeout: float) -> bool:
         """Whether the queue held `count` unrolls within `timeout` seconds."""
@@ -71,14 +55,12 @@ class UnrollServer:
         return self._read(self._replay, count) if is_ready else None
 
     def close(self) -> None:
-        """Close the writers first: stopping the server does not release a blocked one."""
-        self._server.stop()
-        self._scratch.cleanup()
+        self._server.close()
 
     def _read(self, table: reverb.Table, count: int) -> Unroll:
         if not table.can_sample(count):  # The call below has no timeout.
             raise LookupError(f"The {table.name} table cannot supply {count} unrolls yet.")
-        samples = self._client.sample(table.name, count, emit_timesteps=False)
+        samples = self._server.client.sample(table.name, count, emit_timesteps=False)
         return self._format.unpack(np.stack([sample.data[0] for sample in samples]))
 
 

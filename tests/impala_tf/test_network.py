@@ -18,7 +18,7 @@ def test_parameter_counts_on_atari_with_18_actions(name, count):
 
 def test_the_lstm_takes_features_reward_and_action():
     _, network = small_network(
-        env="pong", full_action_space=True, network="deep", recurrent=True, lstm_size=256
+        env="pong", full_action_space=True, network="deep", recurrent=True, core_size=256
     )
     inputs = 256 + 1 + 18
     assert parameter_count(network) == 1_094_115 + 4 * 256 * (inputs + 256 + 1)

@@ -59,7 +59,7 @@ def test_the_export_equals_the_live_network_across_episodes(tmp_path, algorithm,
 
 def test_exported_samples_and_deviations_are_in_the_environments_units(tmp_path):
     _, network = small_network(env=task("Continuous"))
-    network.log_stddev.assign(tf.math.log([0.1, 0.2]))
+    network.policy_head.log_stddev.assign(tf.math.log([0.1, 0.2]))
     outputs = exported(network, tmp_path)(observation=tf.zeros((5000, 4)))
     np.testing.assert_allclose(outputs["mean"][0], [5, -4.5])
     np.testing.assert_allclose(outputs["stddev"][0], [0.5, 0.1], rtol=1e-5)

@@ -5,7 +5,7 @@ import tensorflow as tf
 from rl_core.environments.specs import ObservationSpec
 from rl_core.errors import InputError
 from rl_core.networks import torsos
-from rl_core.networks.inputs import ObservationEncoder
+from rl_core.networks.inputs import PIXEL_RULE, VECTOR_RULE, ObservationEncoder
 from rl_core.trajectory import FIRST, MID, Step
 from tests.harness import small_network, task
 
@@ -43,14 +43,16 @@ def test_initial_weights():
 
 def test_pixels_are_divided_by_255_and_put_channels_last():
     stacks = np.random.default_rng(0).integers(256, size=(2, 4, 6, 5), dtype=np.uint8)
-    encoder = ObservationEncoder(ObservationSpec((4, 6, 5), stacks.dtype, is_pixels=True), normalise=False)
+    encoder = ObservationEncoder(ObservationSpec((4, 6, 5), stacks.dtype, is_pixels=True), rule=None)
     np.testing.assert_allclose(encoder(stacks), stacks.transpose(0, 2, 3, 1) / 255, rtol=1e-6)
 
 
 @pytest.mark.parametrize(("is_pixels", "floor"), [(True, 20), (False, 0.01)])
 def test_statistics_over_uneven_batches_equal_those_of_all_the_data(is_pixels, floor):
     data = np.random.default_rng(0).normal([100, 5, 9], [40, 3, 0.001], size=(30, 2, 3)).astype(np.float32)
-    encoder = ObservationEncoder(ObservationSpec((3,), data.dtype, is_pixels=is_pixels), normalise=True)
+    encoder = ObservationEncoder(
+        ObservationSpec((3,), data.dtype, is_pixels=is_pixels), PIXEL_RULE if is_pixels else VECTOR_RULE
+    )
     for part in np.split(data, [1, 12]):
         encoder.update_statistics(part)
     flat = data.reshape(-1, 3).astype(np.float64)

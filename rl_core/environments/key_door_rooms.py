@@ -1,0 +1,98 @@
+"""KeyDoorRooms-v0: a small hard-exploration task with pixel observations."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+# S start, K key, D locked door, G goal. Rooms are numbered from 0, row by row.
+_MAP = np.array(
+    [
+        list(row)
+        for row in (
+            "###########################",
+            "#.......##.......##.......#",
+            "#.......##.......##.......#",
+            "#.......##.......##.......#",
+            "#............S............#",
+            "#.......##.......##.......#",
+            "#.......##.......##.......#",
+            "#.......##.......##.......#",
+            "####.#################D####",
+            "####.#################.####",
+            "#.......##.......##.......#",
+            "#.......##.......##.......#",
+            "#.......##.......##.......#",
+            "#...K...##...G............#",
+            "#.......##.......##.......#",
+            "#.......##.......##.......#",
+            "#.......##.......##.......#",
+            "###########################",
+        )
+    ]
+)
+_ROOM_CELLS, _CELL_PIXELS, _ROOMS_ACROSS = 9, 4, 3
+_MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
+_SHADES = {".": 0, "S": 0, "K": 200, "D": 160, "G": 230}
+_AGENT_SHADE = 255
+
+
+class KeyDoorRooms(gymnasium.Env):
+    """Fetch the key, walk back, pass the door and reach the goal, which pays the only reward: 1.
+
+    The actions are up, right, down and left. As in Montezuma's Revenge, the screen shows only the present
+    room, and a held key along its top edge. Each room's walls have a shade of their own.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+
+    def __init__(self, render_mode: str | None = None) -> None:
+        side = _ROOM_CELLS * _CELL_PIXELS
+        self.observation_space = gymnasium.spaces.Box(0, 255, (side, side), np.uint8)
+        self.action_space = gymnasium.spaces.Discrete(len(_MOVES))
+        self.render_mode = render_mode
+        self._backgrounds = {
+            (room, has_key): _background(room, has_key) for room in range(6) for has_key in (False, True)
+        }
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, int]]:
+        super().reset(seed=seed)
+        self._row, self._column = np.argwhere(_MAP == "S")[0].tolist()
+        self._has_key = False
+        return self._screen(), {"room": self._room}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, int]]:
+        down, right = _MOVES[action]
+        ahead = _MAP[self._row + down, self._column + right]
+        if ahead != "#" and (ahead != "D" or self._has_key):
+            self._row, self._column = self._row + down, self._column + right
+        self._has_key |= ahead == "K"
+        return self._screen(), float(ahead == "G"), ahead == "G", False, {"room": self._room}
+
+    def render(self) -> Any:
+        return np.kron(self._screen()[..., None], np.ones((8, 8, 3), np.uint8))
+
+    @property
+    def _room(self) -> int:
+        return self._row // _ROOM_CELLS * _ROOMS_ACROSS + self._column // _ROOM_CELLS
+
+    def _screen(self) -> np.ndarray:
+        screen = self._backgrounds[self._room, self._has_key].copy()
+        top, left = (index % _ROOM_CELLS * _CELL_PIXELS for index in (self._row, self._column))
+        screen[top : top + _CELL_PIXELS, left : left + _CELL_PIXELS] = _AGENT_SHADE
+        return screen
+
+
+def _background(room: int, has_key: bool) -> np.ndarray:
+    top, left = (index * _ROOM_CELLS for index in divmod(room, _ROOMS_ACROSS))
+    shades = _SHADES | {"#": 40 + 20 * room} | ({"K": 0, "D": 0} if has_key else {})
+    cells = np.array(
+        [[shades[cell] for cell in row[left : left + _ROOM_CELLS]] for row in _MAP[top : top + _ROOM_CELLS]],
+        np.uint8,
+    )
+    if has_key:
+        cells[0, :3] = _SHADES["K"]
+    return np.kron(cells, np.ones((_CELL_PIXELS, _CELL_PIXELS), np.uint8))
+
+
+gymnasium.register("KeyDoorRooms-v0", f"{__name__}:KeyDoorRooms", max_episode_steps=200)

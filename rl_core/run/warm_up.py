@@ -1,0 +1,36 @@
+"""Random play before a run's first update, to start its normalisers."""
+
+import contextlib
+import time
+
+from rl_core.environments.random_play import random_play
+from rl_core.machine import allotted_cpus
+from rl_core.run.loop import Run
+from rl_core.seeds import Stream, derive_seed
+
+_REPORT_SECONDS = 15
+
+
+def warm_up(run: Run) -> bool:
+    """Returns whether it got to its end, which it does unless the run is told to stop."""
+    settings, cpus = run.settings, allotted_cpus()
+    seed = derive_seed(settings.run.seed, Stream.RANDOM_PLAY)
+    if settings.model.normalise_observations != "off":
+        for observations in random_play(settings.environment, seed, cpus):
+            run.network.body.encoder.update_statistics(observations)
+    if not (steps := run.learner.warm_up_steps):
+        return True
+
+    run.console.say(f"Warming up on {steps:,} random steps in each environment, outside the budget.")
+    played, reported = 0, time.monotonic()
+    chunks = random_play(settings.environment, seed, cpus, settings.acting.batch_size, steps)
+    with contextlib.closing(chunks):
+        for observations in chunks:
+            if run.stop.is_set():
+                return False
+            run.learner.warm_up(observations)
+            played += len(observations)
+            if time.monotonic() - reported > _REPORT_SECONDS:
+                run.console.say(f"Warming up: {played / steps:.0%}")
+                reported = time.monotonic()
+    return True

@@ -1,0 +1,38 @@
+"""PPO+RND, as the run loop takes it: `rl_core.run.training.train(RND, settings)`."""
+
+from rl_core.algorithm import Algorithm, Passes, SideNetwork
+from rl_core.environments.specs import EnvironmentSpec
+from rnd_tf.buffer_memory import describe_buffer
+from rnd_tf.exploration import make_bonus
+from rnd_tf.learner import RndLearner
+from rnd_tf.network import RndNetwork
+from rnd_tf.settings import RndSettings
+
+
+def _make_network(spec: EnvironmentSpec, settings: RndSettings) -> RndNetwork:
+    return RndNetwork(spec, settings.model)
+
+
+def _passes(settings: RndSettings) -> Passes:
+    return Passes(training=settings.ppo.epochs)
+
+
+def _side_networks(spec: EnvironmentSpec, settings: RndSettings) -> list[SideNetwork]:
+    """Both networks see each frame once for its bonus, and again whenever it is drawn."""
+    if not settings.has_bonus:
+        return []
+    bonus, draws = make_bonus(spec, settings), settings.ppo.epochs * settings.predictor.predictor_share
+    return [
+        SideNetwork(bonus.target, bonus.encoder.encoded_shape, Passes(training=0, forward_only=1 + draws)),
+        SideNetwork(bonus.predictor, bonus.encoder.encoded_shape, Passes(training=draws, forward_only=1)),
+    ]
+
+
+RND: Algorithm[RndSettings, RndNetwork] = Algorithm(
+    name="rnd",
+    make_network=_make_network,
+    make_learner=RndLearner,
+    passes=_passes,
+    side_networks=_side_networks,
+    describe=describe_buffer,
+)

@@ -1,0 +1,95 @@
+"""One iteration: the bonus, two advantage estimates, then epochs of minibatches."""
+
+import itertools
+
+import numpy as np
+import tensorflow as tf
+
+from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
+from rl_core.distributions import distribution_for
+from rl_core.errors import InputError
+from rl_core.figures import combine_figures
+from rl_core.optimizer import Optimizer
+from rl_core.rewards import learning_transitions
+from rl_core.trajectory import Step, Unroll, select_environments, to_transitions
+from rnd_tf.exploration import Exploration
+from rnd_tf.losses import Targets, ppo_loss, ppo_targets
+from rnd_tf.network import RndNetwork
+from rnd_tf.settings import RndSettings
+
+
+class RndLearner(Learner):
+    """Every step is compiled. Only the predictor's draws lie between them."""
+
+    def __init__(self, network: RndNetwork, settings: RndSettings) -> None:
+        super().__init__()
+        if settings.ppo.minibatches > settings.acting.batch_size:
+            raise InputError(
+                f"Minibatches are groups of environments, so --minibatches={settings.ppo.minibatches} needs "
+                f"as many, and there are {settings.acting.batch_size}. Lower it, or add environments."
+            )
+        self._settings = settings
+        self.network = network
+        self.optimizer = Optimizer(network.trainable_variables, settings.optimization)
+        self.exploration = Exploration(network.spec, settings) if settings.has_bonus else None
+        self.warm_up_steps = settings.predictor.warm_up_steps if settings.has_bonus else 0
+        self.compiled_targets = tf.function(self.targets, autograph=False)
+        self.compiled_step = tf.function(self._step, autograph=False)
+        self.compiled_tracking = tf.function(network.body.track_observations, autograph=False)
+
+    def warm_up(self, observations: np.ndarray) -> None:
+        assert self.exploration is not None
+        self.exploration.warm_up(observations)
+
+    def update(
+        self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
+    ) -> dict[str, float]:
+        exploration, ppo = self.exploration, self._settings.ppo
+        bonuses = (
+            exploration.begin(unroll.steps.observation[1:])
+            if exploration
+            else np.zeros_like(unroll.steps.reward[1:])
+        )
+        minibatches = []
+        for columns in np.array_split(np.arange(len(unroll.env_id)), ppo.minibatches):
+            part = tf.nest.map_structure(tf.convert_to_tensor, select_environments(unroll, columns))
+            minibatches.append((part, self.compiled_targets(part, bonuses[:, columns])))
+
+        spent, steps = tf.constant(budget_spent, tf.float32), []
+        for part, targets in itertools.chain.from_iterable([minibatches] * ppo.epochs):
+            steps.append(self.compiled_step(part, targets, spent))
+            if exploration:
+                steps[-1] |= exploration.train_predictor(budget_spent)
+            if is_stopping():
+                break
+        # Last, so that the policy's input stays as it was when it acted.
+        for part, _ in minibatches:
+            self.compiled_tracking(part.steps)
+        return combine_figures(steps) | (exploration.end() if exploration else {})
+
+    def close(self) -> None:
+        if self.exploration:
+            self.exploration.sampler.close()
+
+    def targets(self, unroll: Unroll, bonuses: tf.Tensor) -> Targets:
+        _, values = self.network.with_values(unroll.steps, unroll.initial_state)
+        transitions = learning_transitions(unroll, self._settings.rewards)
+        return ppo_targets(
+            values, transitions, bonuses, self._settings.bonus.intrinsic_discount, self._settings.ppo
+        )
+
+    def loss(self, unroll: Unroll, targets: Targets) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+        acted = Step(*(field[:-1] for field in unroll.steps))
+        output, values = self.network.with_values(acted, unroll.initial_state)
+        actions = self.network.spec.action
+        policy, behaviour = (
+            distribution_for(actions, output.policy),
+            distribution_for(actions, unroll.behaviour),
+        )
+        return ppo_loss(policy, behaviour, values, to_transitions(unroll), targets, self._settings.ppo)
+
+    def _step(self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            loss, figures = self.loss(unroll, targets)
+        gradients = tape.gradient(loss, self.network.trainable_variables, unconnected_gradients="zero")
+        return figures | self.optimizer.step(gradients, budget_spent)

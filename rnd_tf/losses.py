@@ -1,0 +1,95 @@
+"""PPO's loss (Schulman et al., 2017), with the two value heads of the RND paper's section 2.3."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from rl_core.distributions import Distribution
+from rl_core.recursion import masked_mean, standardised
+from rl_core.trajectory import Transitions
+from rnd_tf.gae import gae
+from rnd_tf.settings import PpoSettings
+
+
+class Streams(NamedTuple):
+    """One tensor for the environment's reward, and one for the bonus."""
+
+    extrinsic: tf.Tensor
+    intrinsic: tf.Tensor
+
+
+class Targets(NamedTuple):
+    """What stays fixed while a rollout is learnt from. All are [T, B]."""
+
+    advantages: tf.Tensor
+    returns: Streams
+
+
+def ppo_targets(
+    values: Streams,
+    transitions: Transitions,
+    bonuses: tf.Tensor,
+    intrinsic_discount: float,
+    settings: PpoSettings,
+) -> Targets:
+    """A = c_E·A_E + c_I·A_I. The intrinsic stream runs on through the ends of episodes.
+
+    Args:
+        values: from the weights that acted, [T+1, B].
+        transitions: with rewards as they are to be learnt, and the extrinsic γ in the discounts.
+        bonuses: the scaled bonus of the observation that each transition led to, [T, B].
+        intrinsic_discount: its γ.
+        settings: λ and the coefficients.
+    """
+    discounts = transitions.discounts
+    if settings.time_limit_is_terminal:
+        discounts = tf.where(transitions.ends_episode, tf.zeros_like(discounts), discounts)
+    extrinsic = gae(values.extrinsic, transitions.rewards, discounts, settings.gae_lambda, transitions.valid)
+    intrinsic = gae(
+        values.intrinsic, bonuses, intrinsic_discount * tf.ones_like(bonuses), settings.gae_lambda
+    )
+    return Targets(
+        advantages=settings.extrinsic_coefficient * extrinsic + settings.intrinsic_coefficient * intrinsic,
+        returns=Streams(extrinsic + values.extrinsic[:-1], intrinsic + values.intrinsic[:-1]),
+    )
+
+
+def ppo_loss(
+    policy: Distribution,
+    behaviour: Distribution,
+    values: Streams,
+    transitions: Transitions,
+    targets: Targets,
+    settings: PpoSettings,
+) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+    """L = mean[−min(ρ·A, clip(ρ, 1 ± ε)·A) + value_cost·½·Σ_heads (R − V)² − entropy_cost·H(π)]
+
+    All tensors are [T, B]. A head whose coefficient is 0 is not trained. Returns the loss and figures to log.
+    """
+    valid, advantages = transitions.valid, targets.advantages
+    if settings.normalise_advantages:
+        advantages = standardised(advantages, valid)
+    log_rhos = policy.log_prob(transitions.actions) - behaviour.log_prob(transitions.actions)
+    rhos = tf.exp(log_rhos)
+    clipped = tf.clip_by_value(rhos, 1 - settings.clip_range, 1 + settings.clip_range)
+    per_step = {
+        "policy_loss": -tf.minimum(rhos * advantages, clipped * advantages),
+        "entropy": policy.entropy(),
+        "clipped_share": tf.cast(tf.not_equal(rhos, clipped), rhos.dtype),
+        "kl_divergence": rhos - 1 - log_rhos,
+    }
+    figures = {name: masked_mean(term, valid) for name, term in per_step.items()}
+    loss = figures["policy_loss"] - settings.entropy_cost * figures["entropy"]
+    if settings.extrinsic_coefficient:
+        figures["value"] = masked_mean(values.extrinsic, valid)
+        figures["value_loss"] = masked_mean(
+            0.5 * tf.square(targets.returns.extrinsic - values.extrinsic), valid
+        )
+        loss += settings.value_cost * figures["value_loss"]
+    if settings.intrinsic_coefficient:
+        figures["intrinsic_value"] = tf.reduce_mean(values.intrinsic)
+        figures["intrinsic_value_loss"] = tf.reduce_mean(
+            0.5 * tf.square(targets.returns.intrinsic - values.intrinsic)
+        )
+        loss += settings.value_cost * figures["intrinsic_value_loss"]
+    return loss, figures

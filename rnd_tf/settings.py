@@ -1,0 +1,156 @@
+"""PPO+RND's settings. Defaults are Table 4 of the thesis, and the original code's where that is silent."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rl_core.errors import InputError
+from rl_core.settings.fields import Checked, option
+from rl_core.settings.training import (
+    TORSO_NAMES,
+    ActingSettings,
+    EnvironmentSettings,
+    NetworkSettings,
+    OptimizerSettings,
+    RewardSettings,
+    RunSettings,
+    TrainingSettings,
+)
+
+SAMPLERS = ("uniform", "exponential", "proportional", "per", "per_v2")
+ADAM = OptimizerSettings(
+    optimizer="adam",
+    learning_rate=1e-4,
+    anneal_learning_rate=False,
+    optimizer_epsilon=1e-8,
+    max_gradient_norm=0.0,
+)
+
+_TORSO_NAMES = ("thesis", "original", *TORSO_NAMES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolloutSettings(ActingSettings):
+    one_unroll_each: ClassVar[bool] = True
+
+    unroll_length: int = option(128, "Steps of each environment in one rollout.", at_least=1)
+    batch_size: int = option(
+        56, "Environments. If given, --num_actors times --envs_per_actor takes its place.", at_least=1
+    )
+    synchronous: bool = option(True, "Always on: actors wait for each update.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.synchronous:
+            raise InputError("PPO learns from its own newest policy only. Leave out --nosynchronous.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicySettings(NetworkSettings):
+    torso_names: ClassVar[tuple[str, ...]] = _TORSO_NAMES
+    image_torso: ClassVar[str] = "thesis"
+
+    network: str | None = option(
+        None,
+        f"{', '.join(_TORSO_NAMES)} or module:factory. Default: thesis for images, else mlp.",
+        fixed=True,
+    )
+    recurrent: bool = option(False, "Add the original's GRU core.", fixed=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PpoSettings(Checked):
+    extrinsic_coefficient: float = option(
+        2.0, "Weight of the reward's advantage. 0 is pure exploration.", at_least=0
+    )
+    intrinsic_coefficient: float = option(
+        1.0, "Weight of the bonus's advantage. 0 is plain PPO.", at_least=0, fixed=True
+    )
+    epochs: int = option(4, "Passes over each rollout.", at_least=1)
+    minibatches: int = option(4, "Groups of environments in each pass.", at_least=1)
+    clip_range: float = option(0.1, "The probability ratio is clipped to 1 ± this.", above=0)
+    gae_lambda: float = option(0.95, "λ of both advantage estimates.", at_least=0, at_most=1)
+    value_cost: float = option(1.0, "Weight of half the squared error of each value head.", at_least=0)
+    entropy_cost: float = option(0.001, "Weight of the entropy bonus.", at_least=0)
+    normalise_advantages: bool = option(False, "Standardise the combined advantages of each minibatch.")
+    time_limit_is_terminal: bool = option(False, "Do not bootstrap at a time limit, as in the original.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.extrinsic_coefficient or self.intrinsic_coefficient):
+            raise InputError(
+                "--extrinsic_coefficient and --intrinsic_coefficient are both 0. Raise at least one."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BonusSettings(Checked):
+    intrinsic_discount: float = option(0.99, "The bonus's discount per step.", at_least=0, below=1)
+    bonus_network: str | None = option(
+        None, "Target and predictor. Default: conv for images, else mlp.", choices=("conv", "mlp"), fixed=True
+    )
+    bonus_sizes: tuple[int, ...] = option(
+        (64, 64),
+        "Widths of the layers that replace the convolutions in the mlp form.",
+        at_least=1,
+        fixed=True,
+    )
+    bonus_features: int = option(512, "Outputs of the target and the predictor.", at_least=1, fixed=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictorSettings(Checked):
+    warm_up_steps: int = option(
+        6400, "Random steps in each environment that start the bonus's observation statistics.", at_least=1
+    )
+    predictor_learning_rate: float | None = option(None, "Default: --learning_rate.", at_least=0)
+    predictor_share: float = option(
+        0.25, "Frames drawn for the predictor in each epoch, as a share of a rollout.", above=0
+    )
+    sampler: str = option("uniform", "How the predictor's frames are drawn.", choices=SAMPLERS)
+    buffer_rollouts: int = option(1, "M, the capacity of the predictor's buffer in rollouts.", at_least=1)
+    age_decay: float = option(
+        0.5, "exponential: draws fall by exp(-this) for each rollout of age.", at_least=0, at_most=100
+    )
+    priority_exponent: float = option(
+        0.6, "α: draws follow the priority to this power.", at_least=0, at_most=4
+    )
+    priority_epsilon: float = option(1e-6, "ε, added to an error to make a priority.", above=0)
+    max_priority: str = option(
+        "buffer",
+        "per and per_v2: new frames get the highest priority in the buffer, as in the thesis, or the highest "
+        "measured in the iteration before.",
+        choices=("buffer", "measured"),
+    )
+
+    @property
+    def has_buffer(self) -> bool:
+        """If not, the predictor draws straight from the fresh rollout."""
+        return (self.sampler, self.buffer_rollouts) != ("uniform", 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RndSettings(TrainingSettings):
+    run: RunSettings = RunSettings(total_frames=1_003_520_000)
+    environment: EnvironmentSettings = EnvironmentSettings(
+        env="ALE/MontezumaRevenge-v5", terminal_on_life_loss=False, sticky_actions=0.25, max_noops=0
+    )
+    acting: RolloutSettings = RolloutSettings()
+    model: PolicySettings = PolicySettings(initializer="orthogonal")
+    optimization: OptimizerSettings = ADAM
+    rewards: RewardSettings = RewardSettings(discount=0.999)
+    ppo: PpoSettings = PpoSettings()
+    bonus: BonusSettings = BonusSettings()
+    predictor: PredictorSettings = PredictorSettings()
+
+    @property
+    def has_bonus(self) -> bool:
+        return self.ppo.intrinsic_coefficient > 0
+
+    @property
+    def has_buffer(self) -> bool:
+        return self.has_bonus and self.predictor.has_buffer
+
+    @property
+    def rollout_steps(self) -> int:
+        """m, which is also the number of frames that each rollout adds to the buffer."""
+        return self.acting.unroll_length * self.acting.batch_size

@@ -1,0 +1,158 @@
+import contextlib
+import io
+import threading
+
+import numpy as np
+import pytest
+
+from rl_core.errors import InputError
+from rl_core.run.checkpoints import Checkpoints
+from rl_core.run.progress import Progress
+from rnd_tf.learner import RndLearner
+from rnd_tf.settings import SAMPLERS
+from tests.harness import (
+    make_actor,
+    read_lines,
+    same_weights,
+    small_network,
+    small_run,
+    task,
+    unrolls_through_reverb,
+)
+
+
+def learner_and_unrolls(count=1, env=None, **values):
+    settings, network = small_network("rnd", env=env or task("Vector"), **values)
+    actor = make_actor(settings, network)
+    return RndLearner(network, settings), [actor.unroll(settings.acting.unroll_length) for _ in range(count)]
+
+
+def spy(owner, name):
+    calls, method = [], getattr(owner, name)
+    setattr(owner, name, lambda *arguments: calls.append(arguments) or method(*arguments))
+    return calls
+
+
+@pytest.mark.parametrize("env", ["Vector", "Continuous"])
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_with_unchanged_weights_every_ratio_is_one(env, recurrent):
+    settings, network = small_network(
+        "rnd",
+        env=task(env),
+        recurrent=recurrent,
+        initializer="truncated_normal",
+        learning_rate=0,
+        clip_range=1e-4,
+    )
+    learner = RndLearner(network, settings)
+    for unroll in unrolls_through_reverb(settings, network, count=4):
+        assert learner.update(unroll, 0)["clipped_share"] == 0
+
+
+def test_the_predictor_sees_only_its_draws_of_the_newest_next_frames():
+    values = {"network": "mlp", "bonus_network": "mlp", "epochs": 3, "predictor_share": 0.4}
+    learner, [unroll] = learner_and_unrolls(env="breakout", **values)
+    bonus = learner.exploration.bonus
+    scored, trained = spy(bonus, "errors"), spy(bonus, "train")
+    learner.update(unroll, 0)
+    [(frames,)] = scored
+    np.testing.assert_array_equal(frames, unroll.steps.observation[1:, :, -1])
+    assert [batch.shape for batch, _ in trained] == [(4, 84, 84)] * 6
+    assert {frame.tobytes() for batch, _ in trained for frame in batch} <= {
+        frame.tobytes() for row in frames for frame in row
+    }
+    assert int(learner.optimizer.steps) == int(bonus.optimizer.steps) == 6
+
+
+def test_updates_are_traced_once_and_never_change_the_target():
+    learner, unrolls = learner_and_unrolls(count=3, sampler="per", buffer_rollouts=2)
+    bonus = learner.exploration.bonus
+    target, predictor = bonus.target.get_weights(), bonus.predictor.get_weights()
+    with contextlib.closing(learner):
+        for index, unroll in enumerate(unrolls):
+            learner.update(unroll, index / 3)
+    compiled = [learner.compiled_step, learner.compiled_targets, bonus.compiled_train, bonus.compiled_errors]
+    assert [function.experimental_get_tracing_count() for function in compiled] == [1] * 4
+    assert same_weights(target, bonus.target.get_weights())
+    assert not same_weights(predictor, bonus.predictor.get_weights())
+
+
+def test_a_stop_ends_an_update_after_the_step_under_way():
+    learner, [unroll] = learner_and_unrolls()
+    learner.update(unroll, 0, is_stopping=lambda: True)
+    assert int(learner.optimizer.steps) == 1
+
+
+def test_a_fixed_batch_gets_the_same_bonus_after_a_resume(tmp_path):
+    learner, (*unrolls, fixed) = learner_and_unrolls(count=4)
+    for unroll in unrolls:
+        learner.update(unroll, 0)
+    Checkpoints(tmp_path, print, learner=learner).save(Progress())
+    resumed, _ = learner_and_unrolls(seed=2)
+    Checkpoints(tmp_path, print, learner=resumed).resume()
+    frames = fixed.steps.observation[1:]
+    for _ in range(2):
+        first, second = (each.exploration.bonus for each in (learner, resumed))
+        np.testing.assert_array_equal(first.rewards(frames), second.rewards(frames))
+        first.train(frames), second.train(frames)
+
+
+def test_plain_ppo_has_no_bonus_warm_up_or_buffer(tmp_path):
+    output = io.StringIO()
+    small_run(tmp_path, "rnd", output=output, env=task("Vector"), intrinsic_coefficient=0, sampler="per")
+    assert "Warming up" not in output.getvalue() and "Buffer" not in output.getvalue()
+    assert not {"bonus", "intrinsic_value", "predictor_loss"} & set(
+        read_lines(tmp_path / "metrics.jsonl")[-1]
+    )
+
+
+def test_pure_exploration_ignores_the_reward():
+    weights = []
+    for scale in (1, 50):
+        learner, [unroll] = learner_and_unrolls(extrinsic_coefficient=0, reward_scale=scale)
+        learner.update(unroll, 0)
+        weights.append(learner.network.get_weights())
+    assert same_weights(*weights)
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_run_logs_its_buffer_and_says_that_it_refills(tmp_path, sampler):
+    values = {"env": task("Offset"), "sampler": sampler, "buffer_rollouts": 3, "log_seconds": 0}
+    small_run(tmp_path, "rnd", **values)
+    line = read_lines(tmp_path / "metrics.jsonl")[-1]
+    for kind in ("stored_age/", "drawn_age/"):
+        assert sum(share for name, share in line.items() if name.startswith(kind)) == pytest.approx(1)
+    assert line["stored_age_mean"] == 1 or (sampler == "per_v2" and line["stored_age_mean"] > 1)
+    assert ("priority_median" in line) == (sampler not in ("uniform", "exponential"))
+    if sampler == "per_v2":
+        output = io.StringIO()
+        small_run(tmp_path, "rnd", output=output, total_frames=300, **values)
+        assert "it refills" in output.getvalue() and "Warming up" not in output.getvalue()
+
+
+def test_a_run_stopped_while_warming_up_starts_afresh(tmp_path):
+    stop, output = threading.Event(), io.StringIO()
+    stop.set()
+    assert not small_run(tmp_path, "rnd", stop, env=task("Vector"), warm_up_steps=10**9).finished
+    assert small_run(tmp_path, "rnd", output=output, env=task("Vector")).finished
+    assert "Warming up on 10 random steps" in output.getvalue()
+
+
+def test_a_batch_is_one_rollout_of_each_environment():
+    settings, _ = small_network("rnd", env=task("Vector"), batch_size=56, num_actors=2, envs_per_actor=3)
+    assert settings.acting.batch_size == 6
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"minibatches": 5}, "there are 4"),
+        ({"synchronous": False}, "Leave out --nosynchronous"),
+        ({"extrinsic_coefficient": 0, "intrinsic_coefficient": 0}, "both 0"),
+        ({"bonus_network": "conv"}, "--bonus_network=conv needs images"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused_before_anything_is_written(tmp_path, values, message):
+    with pytest.raises(InputError, match=message):
+        small_run(tmp_path / "run", "rnd", env=task("Vector"), **values)
+    assert not list(tmp_path.iterdir())
