@@ -3,7 +3,7 @@
 from impala_tf.learner import ImpalaLearner
 from impala_tf.network import ImpalaNetwork
 from impala_tf.settings import ImpalaSettings
-from rl_core.algorithm import Algorithm, Passes
+from rl_core.algorithm import Algorithm, Passes, ReplayNeeds
 from rl_core.environments.specs import EnvironmentSpec
 
 
@@ -12,9 +12,15 @@ def _make_network(spec: EnvironmentSpec, settings: ImpalaSettings) -> ImpalaNetw
 
 
 def _passes(settings: ImpalaSettings) -> Passes:
-    return Passes(training=1)
+    return Passes(training=1 + settings.replay.replayed_unrolls / settings.acting.batch_size)
+
+
+def _replay(settings: ImpalaSettings) -> ReplayNeeds | None:
+    replay = settings.replay
+    start_steps = min(replay.replayed_unrolls * settings.acting.unroll_length, replay.replay_steps)
+    return ReplayNeeds(replay.replay_steps, start_steps) if replay.replayed_unrolls else None
 
 
 IMPALA: Algorithm[ImpalaSettings, ImpalaNetwork] = Algorithm(
-    name="impala", make_network=_make_network, make_learner=ImpalaLearner, passes=_passes
+    name="impala", make_network=_make_network, make_learner=ImpalaLearner, passes=_passes, replay=_replay
 )

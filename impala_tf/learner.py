@@ -1,5 +1,6 @@
-"""One V-trace step for each batch."""
+"""One V-trace step for each batch, which may hold replayed unrolls too."""
 
+import numpy as np
 import tensorflow as tf
 
 from impala_tf.losses import impala_loss
@@ -9,7 +10,7 @@ from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
 from rl_core.distributions import distribution_for
 from rl_core.optimizer import Optimizer
 from rl_core.rewards import learning_transitions
-from rl_core.trajectory import Unroll
+from rl_core.trajectory import Step, Unroll, join_environments, select_environments
 
 
 class ImpalaLearner(Learner):
@@ -23,6 +24,10 @@ class ImpalaLearner(Learner):
     def update(
         self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
     ) -> dict[str, tf.Tensor]:
+        if count := self._settings.replay.replayed_unrolls:
+            # Until replay is ready, fresh unrolls stand in, so that the batch keeps its shape.
+            stored = replay(count) or select_environments(unroll, np.arange(count) % len(unroll.env_id))
+            unroll = join_environments(unroll, stored)
         # A Python number would be traced again for every value.
         return self.compiled_step(unroll, tf.constant(budget_spent, tf.float32))
 
@@ -41,5 +46,6 @@ class ImpalaLearner(Learner):
         with tf.GradientTape() as tape:
             loss, figures = self.loss(unroll)
         figures |= self.optimizer.step(tape.gradient(loss, self.network.trainable_variables), budget_spent)
-        self.network.body.track_observations(unroll.steps)
+        fresh = Step(*(rows[:, : self._settings.acting.batch_size] for rows in unroll.steps))
+        self.network.body.track_observations(fresh)
         return figures

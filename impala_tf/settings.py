@@ -31,5 +31,14 @@ class LossSettings(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ReplaySettings(Checked):
+    replayed_unrolls: int = option(
+        0, "Unrolls from replay that join the --batch_size fresh ones in each update.", at_least=0
+    )
+    replay_steps: int = option(200_000, "Capacity of replay, over all environments.", at_least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImpalaSettings(TrainingSettings):
     loss: LossSettings = LossSettings()
+    replay: ReplaySettings = ReplaySettings()

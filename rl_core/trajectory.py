@@ -10,7 +10,10 @@
 Fields are NumPy arrays in actors and the transport, and tensors inside a compiled function.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 FIRST, MID, LAST = 0, 1, 2
 NO_ROOM = -(2**63)
@@ -82,9 +85,20 @@ TIME_MAJOR = (*Step._fields, "behaviour", "episode_return", "episode_length", "r
 
 
 def select_environments(unroll: Unroll, columns: Array) -> Unroll:
-    fields = unroll._asdict()
-    steps = Step(*(rows[:, columns] for rows in fields.pop("steps")))
-    return Unroll(
-        steps,
-        **{name: rows[:, columns] if name in TIME_MAJOR else rows[columns] for name, rows in fields.items()},
+    return _map_fields(lambda axis, rows: rows.take(columns, axis), unroll)
+
+
+def join_environments(*unrolls: Unroll) -> Unroll:
+    return _map_fields(lambda axis, *parts: np.concatenate(parts, axis), *unrolls)
+
+
+def _map_fields(function: Callable[..., Array], *unrolls: Unroll) -> Unroll:
+    """Calls `function` with the axis of the environments, and each unroll's array, for every field."""
+    steps = Step(
+        *(function(1, *arrays) for arrays in zip(*(unroll.steps for unroll in unrolls), strict=True))
     )
+    rest = [
+        function(int(name in TIME_MAJOR), *(getattr(unroll, name) for unroll in unrolls))
+        for name in Unroll._fields[1:]
+    ]
+    return Unroll(steps, *rest)

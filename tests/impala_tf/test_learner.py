@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from impala_tf.learner import ImpalaLearner
-from rl_core.trajectory import LAST
+from rl_core.trajectory import LAST, select_environments
 from tests.harness import small_network, task, unrolls_through_reverb
 
 
@@ -45,4 +45,26 @@ def test_the_update_is_traced_once_and_the_rate_still_anneals():
         for unroll, spent in zip(unrolls, [0, 0.25, 1], strict=True)
     ]
     np.testing.assert_allclose(rates, [0.004, 0.003, 0])
+    assert learner.compiled_step.experimental_get_tracing_count() == 1
+
+
+def test_replayed_unrolls_join_the_batch_but_not_the_statistics():
+    values = {
+        "env": task("Vector"),
+        "recurrent": True,
+        "normalise_observations": "running",
+        "learning_rate": 0,
+    }
+    settings, network = small_network(**values, replayed_unrolls=6)
+    learner = ImpalaLearner(network, settings)
+    fresh, old = unrolls_through_reverb(settings, network, count=2)
+    columns = [3, 1, 1, 0, 2, 3]
+    # The loss is a sum, so the batch's is that of its unrolls, each on its own.
+    parts = [fresh, *(select_environments(old, [column]) for column in columns)]
+    expected = sum(float(learner.loss(part)[0]) for part in parts)
+    figures = learner.update(fresh, 0.0, lambda count: select_environments(old, columns[:count]))
+    assert float(figures["loss"]) == pytest.approx(expected, rel=1e-4)
+    assert float(network.body.encoder.moments.count) == 4 * 5
+
+    learner.update(fresh, 0.0)  # Replay has nothing to give.
     assert learner.compiled_step.experimental_get_tracing_count() == 1

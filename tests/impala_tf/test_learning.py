@@ -24,6 +24,7 @@ QUICK = {
     [
         ("TimeLimited", {}, 2 / (1 - 0.8)),
         ("TimeLimited", {"reward_clipping": "unit", "reward_scale": 0.5}, 0.5 / (1 - 0.8)),
+        ("TimeLimited", {"replayed_unrolls": 8, "replay_steps": 2000}, 2 / (1 - 0.8)),
         ("Ending", {}, 2),
     ],
 )
