@@ -15,7 +15,7 @@ from rnd_tf.samplers import make_sampler
 from rnd_tf.settings import RndSettings
 
 # PER-v2 can keep a frame for ever. Its ages get bins up to this many times M.
-_PER_V2_AGE_RANGE = 16
+_PER_V2_AGE_RANGE = 64
 
 
 def make_bonus(spec: EnvironmentSpec, settings: RndSettings) -> RndBonus:

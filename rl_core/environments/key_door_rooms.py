@@ -10,50 +10,41 @@ _MAP = np.array(
     [
         list(row)
         for row in (
-            "###########################",
-            "#.......##.......##.......#",
-            "#.......##.......##.......#",
-            "#.......##.......##.......#",
-            "#............S............#",
-            "#.......##.......##.......#",
-            "#.......##.......##.......#",
-            "#.......##.......##.......#",
-            "####.#################D####",
-            "####.#################.####",
-            "#.......##.......##.......#",
-            "#.......##.......##.......#",
-            "#.......##.......##.......#",
-            "#...K...##...G............#",
-            "#.......##.......##.......#",
-            "#.......##.......##.......#",
-            "#.......##.......##.......#",
-            "###########################",
+            "##################",
+            "#....##....##....#",
+            "#.......S........#",
+            "#....##....##....#",
+            "#....##....##....#",
+            "##.###########D###",
+            "##.###########.###",
+            "#....##....##....#",
+            "#.K..##.G........#",
+            "#....##....##....#",
+            "#....##....##....#",
+            "##################",
         )
     ]
 )
-_ROOM_CELLS, _CELL_PIXELS, _ROOMS_ACROSS = 9, 4, 3
+_ROOM_CELLS, _CELL_PIXELS, _ROOMS_ACROSS = 6, 3, 3
 _MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
-_SHADES = {".": 0, "S": 0, "K": 200, "D": 160, "G": 230}
+_SHADES = {".": 0, "S": 0, "#": 80, "K": 200, "D": 160, "G": 230}
 _AGENT_SHADE = 255
 
 
 class KeyDoorRooms(gymnasium.Env):
     """Fetch the key, walk back, pass the door and reach the goal, which pays the only reward: 1.
 
-    The actions are up, right, down and left. As in Montezuma's Revenge, the screen shows only the present
-    room, and a held key along its top edge. Each room's walls have a shade of their own.
+    The actions are up, right, down and left. The screen shows all six rooms, and the key in the
+    agent's hand.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
 
     def __init__(self, render_mode: str | None = None) -> None:
-        side = _ROOM_CELLS * _CELL_PIXELS
-        self.observation_space = gymnasium.spaces.Box(0, 255, (side, side), np.uint8)
+        self._backgrounds = {False: _background(_SHADES), True: _background(_SHADES | {"K": 0, "D": 0})}
+        self.observation_space = gymnasium.spaces.Box(0, 255, self._backgrounds[False].shape, np.uint8)
         self.action_space = gymnasium.spaces.Discrete(len(_MOVES))
         self.render_mode = render_mode
-        self._backgrounds = {
-            (room, has_key): _background(room, has_key) for room in range(6) for has_key in (False, True)
-        }
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, int]]:
         super().reset(seed=seed)
@@ -77,22 +68,17 @@ class KeyDoorRooms(gymnasium.Env):
         return self._row // _ROOM_CELLS * _ROOMS_ACROSS + self._column // _ROOM_CELLS
 
     def _screen(self) -> np.ndarray:
-        screen = self._backgrounds[self._room, self._has_key].copy()
-        top, left = (index % _ROOM_CELLS * _CELL_PIXELS for index in (self._row, self._column))
-        screen[top : top + _CELL_PIXELS, left : left + _CELL_PIXELS] = _AGENT_SHADE
+        screen = self._backgrounds[self._has_key].copy()
+        top, left = self._row * _CELL_PIXELS, self._column * _CELL_PIXELS
+        cell = screen[top : top + _CELL_PIXELS, left : left + _CELL_PIXELS]
+        cell[:] = _AGENT_SHADE
+        cell[1:, 1:] = _SHADES["K"] * self._has_key
         return screen
 
 
-def _background(room: int, has_key: bool) -> np.ndarray:
-    top, left = (index * _ROOM_CELLS for index in divmod(room, _ROOMS_ACROSS))
-    shades = _SHADES | {"#": 40 + 20 * room} | ({"K": 0, "D": 0} if has_key else {})
-    cells = np.array(
-        [[shades[cell] for cell in row[left : left + _ROOM_CELLS]] for row in _MAP[top : top + _ROOM_CELLS]],
-        np.uint8,
-    )
-    if has_key:
-        cells[0, :3] = _SHADES["K"]
+def _background(shades: dict[str, int]) -> np.ndarray:
+    cells = np.array([[shades[cell] for cell in row] for row in _MAP], np.uint8)
     return np.kron(cells, np.ones((_CELL_PIXELS, _CELL_PIXELS), np.uint8))
 
 
-gymnasium.register("KeyDoorRooms-v0", f"{__name__}:KeyDoorRooms", max_episode_steps=200)
+gymnasium.register("KeyDoorRooms-v0", f"{__name__}:KeyDoorRooms", max_episode_steps=120)

@@ -91,9 +91,9 @@ def test_the_key_opens_the_door_to_the_goal():
     env = gymnasium.make("KeyDoorRooms-v0")
     check_env(env.unwrapped)
     to_key, back, to_goal = (
-        [LEFT] * 9 + [DOWN] * 9,
-        [UP] * 9 + [RIGHT] * 9,
-        [RIGHT] * 9 + [DOWN] * 9 + [LEFT] * 9,
+        [LEFT] * 6 + [DOWN] * 6,
+        [UP] * 6 + [RIGHT] * 6,
+        [RIGHT] * 6 + [DOWN] * 6 + [LEFT] * 6,
     )
 
     start, _ = env.reset()
@@ -102,6 +102,6 @@ def test_the_key_opens_the_door_to_the_goal():
     env.reset()
     screens, rewards, ends, _, infos = zip(*map(env.step, to_key + back + to_goal), strict=True)
     assert list(dict.fromkeys(info["room"] for info in infos)) == [1, 0, 3, 2, 5, 4]
-    assert rewards == (0,) * 62 + (1,) and ends == (False,) * 62 + (True,)
+    assert rewards == (0,) * 41 + (1,) and ends == (False,) * 41 + (True,)
     # Every state on the way looks different, the start with and without the key too.
-    assert len({screen.tobytes() for screen in (start, *screens)}) == 64
+    assert len({screen.tobytes() for screen in (start, *screens)}) == 43

@@ -16,7 +16,9 @@ SPACE = spaces.Box(-9, 9, (6,))
 def make_bonus(space=SPACE, **settings):
     tf.keras.utils.set_random_seed(0)
     return RndBonus(
-        space, BonusSettings(bonus_features=32, **settings), dataclasses.replace(ADAM, learning_rate=1e-3)
+        space,
+        BonusSettings(bonus_features=32, **settings),
+        dataclasses.replace(ADAM, learning_rate=3e-3, anneal_learning_rate=True),
     )
 
 
@@ -33,8 +35,8 @@ def test_it_falls_on_seen_frames_and_stays_high_on_new_ones_while_the_target_sta
     seen, new = frames = np.array([[space.sample() for _ in range(8)] for _ in range(2)])
     bonus.observe(frames)
     target, before = bonus.target.get_weights(), bonus.errors(frames).mean(axis=1)
-    for _ in range(150):
-        bonus.train(seen)
+    for step in range(300):
+        bonus.train(seen, budget_spent=step / 300)
     assert bonus.errors(seen).mean() < 0.01 * before[0]
     assert bonus.errors(new).mean() > max(0.05 * before[1], 50 * bonus.errors(seen).mean())
     assert same_weights(target, bonus.target.get_weights())
