@@ -17,7 +17,7 @@ def configure_tensorflow(op_threads: int, callers: int = 1) -> None:
 
     Args:
         op_threads: threads that may share the work of one op.
-        callers: threads that will call compiled functions at the same time.
+        callers: calls of compiled functions, and shards within them, that will run at the same time.
     """
     import tensorflow as tf
 

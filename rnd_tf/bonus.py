@@ -11,6 +11,7 @@ from rl_core.environments.specs import ObservationSpec, observation_spec
 from rl_core.errors import RunError
 from rl_core.networks import torsos
 from rl_core.networks.inputs import ObservationEncoder, RunningMoments, Standardisation
+from rl_core.networks.shards import in_shards
 from rl_core.optimizer import Optimizer
 from rl_core.settings.training import OptimizerSettings
 from rl_core.trajectory import Array
@@ -38,8 +39,11 @@ class RndBonus(tf.Module):
         observations: gymnasium.Space | ObservationSpec,
         settings: BonusSettings | None = None,
         optimization: OptimizerSettings = ADAM,
+        shards: int = 1,
     ) -> None:
+        """`shards` is the number of CPU cores that each batch is spread over."""
         super().__init__()
+        self._shards = shards
         spec = observations if isinstance(observations, ObservationSpec) else observation_spec(observations)
         self._spec, self._settings = spec, settings or BonusSettings()
         self.encoder = ObservationEncoder(spec, _STANDARDISATION)
@@ -100,6 +104,9 @@ class RndBonus(tf.Module):
         return tf.keras.Sequential([tf.keras.Input(shape), torso, hidden, output])
 
     def _errors(self, batch: tf.Tensor) -> tf.Tensor:
+        return in_shards(self._squared_differences, batch, self._shards)
+
+    def _squared_differences(self, batch: tf.Tensor) -> tf.Tensor:
         inputs = self.encoder(batch)
         return tf.reduce_mean(
             tf.square(self.predictor(inputs) - tf.stop_gradient(self.target(inputs))), axis=-1

@@ -22,7 +22,7 @@ def make_bonus(spec: EnvironmentSpec, settings: RndSettings) -> RndBonus:
     optimization = settings.optimization
     if (rate := settings.predictor.predictor_learning_rate) is not None:
         optimization = dataclasses.replace(optimization, learning_rate=rate)
-    return RndBonus(frame_spec(spec.observation), settings.bonus, optimization)
+    return RndBonus(frame_spec(spec.observation), settings.bonus, optimization, settings.model.shards or 1)
 
 
 class Exploration(tf.Module):

@@ -8,6 +8,7 @@ import tensorflow as tf
 from rl_core.environments.specs import ActionSpec, EnvironmentSpec
 from rl_core.networks.core import LstmCore
 from rl_core.networks.inputs import PIXEL_RULE, VECTOR_RULE, ObservationEncoder
+from rl_core.networks.shards import in_shards
 from rl_core.networks.torsos import make_torso
 from rl_core.settings.training import NetworkSettings
 from rl_core.trajectory import Step
@@ -33,6 +34,7 @@ class Body(tf.keras.layers.Layer):
     def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings, parts: BodyParts) -> None:
         super().__init__()
         self._observation_shape = spec.observation.shape
+        self._shards = settings.shards or 1
         self._tracks_observations = settings.normalise_observations == "running"
         rule = PIXEL_RULE if spec.observation.is_pixels else VECTOR_RULE
         self.encoder = ObservationEncoder(
@@ -46,8 +48,9 @@ class Body(tf.keras.layers.Layer):
     def call(self, steps: Step, state: tf.Tensor) -> tuple[Features, tf.Tensor]:
         """Maps steps [T, B] and the state before them [B, state_size] to features and the state after."""
         length = steps.observation.shape[0]
-        inputs = self.encoder(tf.reshape(steps.observation, (-1, *self._observation_shape)))
-        flat = [torso(inputs) for torso in self.torsos]
+        observations = tf.reshape(steps.observation, (-1, *self._observation_shape))
+        shards = self._shards if length > 1 else 1  # Actors are side by side already.
+        flat = tf.split(in_shards(self._torso_features, observations, shards), len(self.torsos), axis=-1)
         features = [tf.reshape(rows, (length, -1, rows.shape[-1])) for rows in flat]
         if self.cores:
             towers = zip(self.cores, features, tf.split(state, len(self.cores), axis=-1), strict=True)
@@ -55,6 +58,10 @@ class Body(tf.keras.layers.Layer):
             features = [rows for rows, _ in outputs]
             state = tf.concat([part for _, part in outputs], axis=-1)
         return Features(policy=features[0], critic=features[-1]), state
+
+    def _torso_features(self, observations: tf.Tensor) -> tf.Tensor:
+        inputs = self.encoder(observations)
+        return tf.concat([torso(inputs) for torso in self.torsos], axis=-1)
 
     def track_observations(self, steps: Step) -> None:
         """Updates running statistics, if there are any, from the steps of a fresh unroll."""

@@ -89,8 +89,8 @@ def prepare(algorithm: Algorithm, settings: TrainingSettings) -> tuple[TrainingS
     spec = describe_environment(settings.environment)
     settings = resolve(settings, spec, allotted_cpus(), algorithm.passes(settings).training)
     require_usable(settings.acting.listen, settings.acting.port)
-    assert settings.run.op_threads and settings.acting.num_actors
-    configure_tensorflow(settings.run.op_threads, callers=settings.acting.num_actors + 1)
+    assert settings.run.op_threads and settings.acting.num_actors and settings.model.shards
+    configure_tensorflow(settings.run.op_threads, callers=settings.acting.num_actors + settings.model.shards)
     tf.keras.utils.set_random_seed(settings.run.seed)
     return settings, algorithm.make_network(spec, settings)
 

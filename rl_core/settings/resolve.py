@@ -11,6 +11,8 @@ S = TypeVar("S", bound=TrainingSettings)
 
 # Below this, the fixed cost of a network call outweighs what another actor thread gains.
 _MIN_ENVS_PER_ACTOR = 8
+# Each shard adds a copy of the torso to the graph, and a whole gradient to sum.
+_MAX_SHARDS, _MIN_STEPS_PER_SHARD = 8, 40
 
 
 def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: float = 1) -> S:
@@ -22,6 +24,9 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
         num_envs = num_actors * envs_per_actor
         batch_size = num_envs * (1 if acting.one_unroll_each else max(1, batch_size // num_envs))
     network = settings.model.network or (settings.model.image_torso if spec.observation.is_image else "mlp")
+    learner_cpus = _learner_cpus(network, updates_per_batch, cpus)
+    steps = batch_size * acting.unroll_length
+    shards = settings.model.shards or max(1, min(learner_cpus, _MAX_SHARDS, steps // _MIN_STEPS_PER_SHARD))
     return override(
         settings,
         env=spec.name,
@@ -29,12 +34,13 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
         num_actors=num_actors,
         envs_per_actor=envs_per_actor,
         batch_size=batch_size,
-        op_threads=settings.run.op_threads or _op_threads(network, updates_per_batch, cpus),
+        shards=shards,
+        op_threads=settings.run.op_threads or max(1, learner_cpus // shards),
     )
 
 
-def _op_threads(network: str, updates_per_batch: float, cpus: int) -> int:
-    """Sharing an op between threads wastes CPU, so the learner gets all only where it is the bottleneck."""
+def _learner_cpus(network: str, updates_per_batch: float, cpus: int) -> int:
+    """Sharing an update between threads wastes CPU, so the learner gets all only where it is the bottleneck."""
     if network == "mlp":
         return 1
     return cpus if network == "deep" or updates_per_batch > 1 else max(1, cpus // 2)

@@ -94,6 +94,11 @@ class NetworkSettings(Checked):
     mlp_sizes: tuple[int, ...] = option((64, 64), "Widths of the mlp's layers.", at_least=1, fixed=True)
     mlp_activation: str = option("tanh", "The mlp's activation.", choices=("tanh", "relu"), fixed=True)
     separate_critic: bool = option(False, "Give the critic a torso and core of its own.", fixed=True)
+    shards: int | None = option(
+        None,
+        "Pieces of a batch that cores take through the torso side by side. Default: follows the CPUs.",
+        at_least=1,
+    )
     initializer: str = option(
         "truncated_normal",
         "truncated_normal has deviation 1/sqrt(fan-in); orthogonal has gain sqrt(2), and 0.01 in the heads.",

@@ -7,7 +7,7 @@ from rl_core.errors import InputError
 from rl_core.networks import torsos
 from rl_core.networks.inputs import PIXEL_RULE, VECTOR_RULE, ObservationEncoder
 from rl_core.trajectory import FIRST, MID, Step
-from tests.harness import small_network, task
+from tests.harness import make_actor, small_network, task
 
 
 def test_the_deep_torso_is_figure_3():
@@ -93,3 +93,17 @@ def test_a_users_torso():
 def test_a_torso_that_does_not_fit_is_refused(values, message):
     with pytest.raises(InputError, match=message):
         small_network(**values)
+
+
+@pytest.mark.parametrize("shards", [2, 7])
+def test_shards_change_neither_outputs_nor_gradients(shards):
+    results = []
+    for count in (1, shards):  # Seven is more than the batch has rows.
+        values = {"envs_per_actor": 1, "separate_critic": True, "recurrent": True, "network": "shallow"}
+        settings, network = small_network(env=task("Colour"), shards=count, **values)
+        unroll = make_actor(settings, network).unroll(4)
+        with tf.GradientTape() as tape:
+            output = network(unroll.steps, unroll.initial_state)
+        results.append([*output, *tape.gradient(output, network.trainable_variables)])
+    for whole, sharded in zip(*results, strict=True):
+        np.testing.assert_allclose(sharded, whole, atol=1e-5)
