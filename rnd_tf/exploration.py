@@ -46,7 +46,8 @@ class Exploration(tf.Module):
         errors = self.bonus.errors(frames)
         bonuses = self.bonus.scale(errors)
         self.bonus.observe(frames)
-        self._sampling, self._drawn_ages = Stopwatch(), []
+        self._sampling = Stopwatch()
+        self._drawn_ages: list[np.ndarray] = []
         self._figures = {"bonus": bonuses.mean(), "bonus_max": bonuses.max(), "bonus_error": errors.mean()}
         with self._sampling:
             self.sampler.add(frames, errors)

@@ -18,7 +18,9 @@ class Ledger:
         self.priorities = np.concatenate([self.priorities, priorities])
         self._written_at = np.concatenate([self._written_at, self._stamps(len(serials))])
         if (excess := len(self.serials) - self._capacity) > 0:
-            kept = self._all_but_lowest(excess) if self._evict_lowest else slice(excess, None)
+            kept: np.ndarray | slice = (
+                self._all_but_lowest(excess) if self._evict_lowest else slice(excess, None)
+            )
             self.serials, self.priorities = self.serials[kept], self.priorities[kept]
             self._written_at = self._written_at[kept]
 

@@ -1,4 +1,7 @@
-"""PPO+RND's settings. Defaults are Table 4 of the thesis, and the original code's where that is silent."""
+"""PPO+RND's settings. Defaults are Table 4 of the thesis, and the original code's where that is silent.
+
+The original's time limit is in atari.flags instead, since a default would override every other task's own.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -112,7 +115,7 @@ class PredictorSettings(Checked):
         0.5, "exponential: draws fall by exp(-this) for each rollout of age.", at_least=0, at_most=100
     )
     priority_exponent: float = option(
-        0.6, "α: draws follow the priority to this power.", at_least=0, at_most=4
+        0.6, "α: draws follow the priority to this power.", at_least=0, at_most=1
     )
     priority_epsilon: float = option(1e-6, "ε, added to an error to make a priority.", above=0)
     max_priority: str = option(

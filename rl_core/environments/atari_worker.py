@@ -29,6 +29,7 @@ class Game:
         self._rom, self._room_address = str(roms.get_rom_path(game)), room_address
         self._repeat, self._time_limit = frameskip, max_num_frames_per_episode
         self._all_actions, self._noop_max, self._fire = full_action_space, noop_max, use_fire_reset
+        self._frames, self._has_ended = 0, False
         self._ale = ALEInterface()
         self._ale.setFloat("repeat_action_probability", repeat_action_probability)
 
@@ -74,7 +75,7 @@ class Game:
 
     def _outcome(self, reward: int) -> tuple[Any, ...]:
         ale = self._ale
-        brightest = np.maximum(*self._screens, out=self._screens[0])
+        brightest = np.maximum(self._screens[0], self._screens[1], out=self._screens[0])
         frame = cv2.resize(brightest, (84, 84), interpolation=cv2.INTER_AREA)
         terminated = self._has_ended and ale.game_over()
         truncated = self._has_ended and not terminated

@@ -1,5 +1,6 @@
 """Spreads a batch over CPU cores."""
 
+import itertools
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -13,5 +14,16 @@ def in_shards(function: Callable[[tf.Tensor], tf.Tensor], batch: tf.Tensor, shar
     if shards == 1:
         return function(batch)
     size = tf.shape(batch)[0] if batch.shape[0] is None else batch.shape[0]
-    pieces = tf.split(batch, [(size + index) // shards for index in range(shards)])
-    return tf.concat([function(piece) for piece in pieces], axis=0)
+    edges = [index * size // shards for index in range(shards + 1)]
+    # Convolutions refuse an empty batch, so an empty piece borrows a row and drops its result.
+    return tf.concat(
+        [
+            function(batch[start : start + _at_least_one(end - start)])[: end - start]
+            for start, end in itertools.pairwise(edges)
+        ],
+        axis=0,
+    )
+
+
+def _at_least_one(count: int | tf.Tensor) -> int | tf.Tensor:
+    return max(count, 1) if isinstance(count, int) else tf.maximum(count, 1)

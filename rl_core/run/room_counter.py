@@ -1,4 +1,4 @@
-"""Counts the rooms visited, in all and in each episode, as the original RND does."""
+"""Counts the rooms visited, in all and in each episode."""
 
 import collections
 import statistics

@@ -40,7 +40,7 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
 
 
 def _learner_cpus(network: str, updates_per_batch: float, cpus: int) -> int:
-    """Sharing an update between threads wastes CPU, so the learner gets all only where it is the bottleneck."""
+    """Sharing an update wastes some CPU, so the learner gets all cores only where it is the bottleneck."""
     if network == "mlp":
         return 1
     return cpus if network == "deep" or updates_per_batch > 1 else max(1, cpus // 2)

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from tests.harness import read_lines, task
@@ -83,6 +84,24 @@ def test_signals_save_and_the_same_command_resumes(tmp_path):
         frames = last["frames"]
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_emulator_processes_end_with_the_trainer(tmp_path, number):
+    small = ["--warm_up_steps=5", "--batch_size=4", "--unroll_length=4", "--log_seconds=0", "--sampler=per"]
+    arguments = command("rnd", "--flagfile=atari.flags", *small, f"--run_dir={tmp_path / 'run'}")
+    environment = os.environ | {"TMPDIR": str(tmp_path)}  # A killed trainer leaves Reverb's folder behind.
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, env=environment) as process:
+        try:
+            wait_for_more_metrics(tmp_path / "run", process)
+            workers = psutil.Process(process.pid).children()
+            process.send_signal(number)
+            assert process.wait(15) == (130 if number == signal.SIGINT else -number)
+        finally:
+            process.kill()
+    # Where nothing adopts orphans, as in some containers, an ended one stays a zombie.
+    lingering = psutil.wait_procs(workers, timeout=5)[1]
+    assert workers and all(worker.status() == psutil.STATUS_ZOMBIE for worker in lingering)
+
+
 def test_a_terminal_gets_a_bar_and_a_run_gets_a_folder_under_runs(tmp_path):
     screen, terminal = pty.openpty()
     arguments = command("impala", *CARTPOLE, "--total_frames=2000")
@@ -133,9 +152,11 @@ def test_help_lists_our_flags():
     assert result.returncode == 0 and "--rho_bar=1.0" in result.stdout and "logtostderr" not in result.stdout
 
 
-def test_the_benchmark_prints_the_speed_and_the_limit():
-    result = run("benchmark", "--flagfile=cartpole.flags", "--seconds=1")
-    assert result.returncode == 0, result.stderr
+def test_the_benchmark_prints_the_speed_the_limit_and_the_buffers_cost():
+    buffer = ["--sampler=per_v2", "--buffer_rollouts=3"]
+    result = run("benchmark", "--algorithm=rnd", "--flagfile=cartpole.flags", *buffer, "--seconds=1")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert re.search(r"Full buffer +adds [\d.]+% to an iteration .* takes [\d.]+ GB", result.stdout)
     speed, limit, share = (
         float(re.search(rf"{label} +([\d,]+)", result.stdout)[1].replace(",", ""))
         for label in ("Speed", "Limit", "Share")

@@ -44,11 +44,42 @@ def test_impalas_atari_flags_are_table_g1():
         "anneal_learning_rate": True,
         "loss_reduction": "sum",
         "vtrace_lambda": 1,
+        "replayed_unrolls": 0,
         "normalise_advantages": False,
         "normalise_observations": "off",
         "initializer": "truncated_normal",
     }
     assert table.items() <= flat_values(parse("--flagfile=atari.flags")).items()
+
+
+def test_rnds_atari_flags_are_table_4_with_the_originals_protocol():
+    table = {
+        "env": "ALE/MontezumaRevenge-v5",
+        "total_frames": 35_000 * 128 * 56 * 4,
+        "unroll_length": 128,
+        "batch_size": 56,
+        "minibatches": 4,
+        "epochs": 4,
+        "extrinsic_coefficient": 2,
+        "intrinsic_coefficient": 1,
+        "optimizer": "adam",
+        "learning_rate": 1e-4,
+        "gae_lambda": 0.95,
+        "entropy_cost": 0.001,
+        "predictor_share": 0.25,
+        "discount": 0.999,
+        "intrinsic_discount": 0.99,
+        "clip_range": 0.1,
+        "sampler": "uniform",
+        "buffer_rollouts": 1,
+        "sticky_actions": 0.25,
+        "terminal_on_life_loss": False,
+        "max_noops": 0,
+        "max_episode_frames": 18_000,
+        "normalise_advantages": False,
+        "max_gradient_norm": 0,
+    }
+    assert table.items() <= flat_values(parse("--flagfile=atari.flags", algorithm="rnd")).items()
 
 
 @pytest.mark.parametrize("path", PACKAGED, ids=lambda path: f"{path.parent.name}/{path.name}")

@@ -43,6 +43,11 @@ def test_clipping_is_global_and_the_norm_is_logged_before_it():
     assert figures[0]["gradient_norm"] == 5
 
 
+def test_a_limit_of_zero_turns_clipping_off():
+    off, loose = (descend(OptimizerSettings(max_gradient_norm=limit), [[300, 0.01]])[0] for limit in (0, 1e9))
+    np.testing.assert_allclose(off, loose, rtol=1e-5)
+
+
 @pytest.mark.parametrize(("anneal", "share"), [(True, 0.25), (False, 1)])
 def test_annealing_scales_the_step(anneal, share):
     late, _ = descend(OptimizerSettings(anneal_learning_rate=anneal), GRADIENTS, budget_spent=0.75)

@@ -79,6 +79,17 @@ def test_a_long_batch_goes_through_in_pieces():
     np.testing.assert_allclose(bonus.errors(frames), bonus.train(frames), rtol=1e-4)
 
 
+@pytest.mark.parametrize("count", [1, 7])
+def test_shards_leave_the_errors_unchanged(count):
+    space = spaces.Box(0, 255, (36, 36), np.uint8)
+    frames, results = np.random.default_rng(0).integers(256, size=(count, 36, 36)), []
+    for shards in (1, 3):
+        tf.keras.utils.set_random_seed(0)
+        bonus = RndBonus(space, BonusSettings(bonus_features=8), shards=shards)
+        results.append([bonus.train(frames), bonus.errors(frames)])
+    np.testing.assert_allclose(*results, rtol=1e-3)
+
+
 def test_bad_input_is_refused_and_changes_nothing():
     bonus = make_bonus()
     with pytest.raises(ValueError, match=r"of shape \(6,\)"):

@@ -64,6 +64,30 @@ def test_the_predictor_sees_only_its_draws_of_the_newest_next_frames():
     assert int(learner.optimizer.steps) == int(bonus.optimizer.steps) == 6
 
 
+def test_each_minibatch_gets_the_bonuses_that_a_lone_bonus_gives_its_environments():
+    values = {"learning_rate": 0, "normalise_observations": "running"}
+    (learner, unrolls), (twin, _) = learner_and_unrolls(count=3, **values), learner_and_unrolls(**values)
+    lone, calls = twin.exploration.bonus, spy(learner, "compiled_targets")
+    learner.warm_up(unrolls[0].steps.observation)
+    lone.observe(unrolls[0].steps.observation)
+    for unroll in unrolls[1:]:
+        calls.clear()
+        learner.update(unroll, 0)
+        expected = lone.rewards(unroll.steps.observation[1:])
+        assert [part.env_id.numpy().tolist() for part, _ in calls] == [[0, 1], [2, 3]]
+        for part, bonuses in calls:
+            np.testing.assert_array_equal(bonuses, expected[:, part.env_id])
+    assert float(learner.network.body.encoder.moments.count) == 2 * 5 * 4
+
+
+def test_the_statistics_see_the_warm_up_and_every_rollout(tmp_path):
+    result = small_run(tmp_path, "rnd", env=task("Vector"), warm_up_steps=60)
+    learner, _ = learner_and_unrolls()
+    Checkpoints(tmp_path, print, learner=learner).resume()
+    count = float(learner.exploration.bonus.encoder.moments.count)
+    assert count == pytest.approx((60 + result.progress.updates * 5) * 4, abs=1e-3)
+
+
 def test_updates_are_traced_once_and_never_change_the_target():
     learner, unrolls = learner_and_unrolls(count=3, sampler="per", buffer_rollouts=2)
     bonus = learner.exploration.bonus

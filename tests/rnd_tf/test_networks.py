@@ -5,6 +5,7 @@ from gymnasium import spaces
 
 from rl_core.errors import InputError
 from rnd_tf.bonus import RndBonus
+from rnd_tf.network import Branch
 from tests.harness import small_network, task
 
 CONVOLUTIONS = [(8, 8, 4, 32), (4, 4, 32, 64), (3, 3, 64, 64)]
@@ -56,6 +57,29 @@ def test_the_error_of_a_frame_by_hand():
 
     target, predictor = (outputs(network.get_weights()[::2]) for network in (bonus.target, bonus.predictor))
     np.testing.assert_allclose(bonus.errors(frames), np.mean((target - predictor) ** 2, axis=1), rtol=1e-4)
+
+
+def test_weights_start_orthogonal_with_the_originals_gains():
+    _, network = small_network("rnd", env=task("Grey"))
+    bonus = RndBonus(spaces.Box(0, 255, (36, 36), np.uint8))
+    gains = {
+        network: [2**0.5] * 5 + [0.1] * 2 + [0.01] * 3,
+        bonus.target: [2**0.5] * 4,
+        bonus.predictor: [2**0.5] * 6,
+    }
+    for model, expected in gains.items():
+        weights = model.get_weights()
+        for kernel, bias, gain in zip(weights[::2], weights[1::2], expected, strict=True):
+            singular_values = np.linalg.svd(kernel.reshape(-1, kernel.shape[-1]), compute_uv=False)
+            np.testing.assert_allclose(singular_values, gain, rtol=1e-3)
+            assert not bias.any()
+
+
+def test_a_branch_adds_to_its_input():
+    branch, features = Branch(), tf.constant([[1.0, -2.0]])
+    branch(features)
+    branch.set_weights([np.array([[3, 1], [1, 1]]), np.array([0.5, 0.5])])
+    assert branch(features).numpy().tolist() == [[1 + 1.5, -2 + 0]]
 
 
 def test_a_convolutional_form_refuses_vectors():
