@@ -20,7 +20,8 @@ _SCORE = f"mean of the last {WINDOW} episodes"
 
 def draw_curves(groups: dict[str, list[Curve]]) -> Figure:
     """A panel for each group, with a line for each seed."""
-    rows, columns = math.ceil(len(groups) / _PANELS_PER_ROW), min(len(groups), _PANELS_PER_ROW)
+    rows = math.ceil(len(groups) / _PANELS_PER_ROW)
+    columns = math.ceil(len(groups) / rows)
     figure = Figure((3.8 * columns, 3 * rows), layout="constrained")
     for index, (title, curves) in enumerate(groups.items(), start=1):
         axes = figure.add_subplot(rows, columns, index, title=title, xlabel="frames", ylabel=_SCORE)
