@@ -1,7 +1,8 @@
 """Sets RND up to be timed as it runs late in training: past its warm-up, with the buffer full."""
 
 import dataclasses
-import itertools
+import os
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -9,6 +10,7 @@ import psutil
 from rl_core.algorithm import Algorithm, Stopping
 from rl_core.environments.random_play import random_play
 from rl_core.machine import allotted_cpus
+from rl_core.run.native_output import divert_native_stderr
 from rnd_tf.agent import RND
 from rnd_tf.frames import newest_frames
 from rnd_tf.learner import RndLearner
@@ -41,9 +43,8 @@ class FullBuffer:
         frames = np.concatenate([newest_frames(network.spec.observation, chunk) for chunk in chunks])
         errors = np.random.default_rng(0).exponential(size=frames.shape[:2])
         before = psutil.Process().memory_info().rss
-        for _ in itertools.takewhile(
-            lambda _: not self._is_stopping(), range(settings.predictor.buffer_rollouts)
-        ):
-            sampler.add(frames, errors)
+        with divert_native_stderr(Path(os.devnull)):  # Reverb announces its start.
+            while sampler.rollouts < settings.predictor.buffer_rollouts and not self._is_stopping():
+                sampler.add(frames, errors)
         self.memory_bytes = psutil.Process().memory_info().rss - before
         return learner
