@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: train test lint setup
+.PHONY: train test lint docs check-install setup
 
 # Extra flags go in FLAGS, as in: make train FLAGS=--total_frames=1M
 train: $(INSTALLED)
@@ -15,6 +15,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+docs: $(INSTALLED)
+	$(BIN)/python scripts/flag_reference.py > docs/flags.md
+
+check-install: $(INSTALLED)
+	sh scripts/check_install.sh
 
 setup: $(INSTALLED)
 

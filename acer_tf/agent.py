@@ -1,9 +1,10 @@
-"""ACER, as the run loop takes it: `rl_core.run.training.train(ACER, settings)`."""
+"""ACER, as the run loop and the library take it."""
 
 from acer_tf.learner import AcerLearner
 from acer_tf.networks import AcerNetwork, make_network
 from acer_tf.settings import AcerSettings
 from rl_core.algorithm import Algorithm, Passes, ReplayNeeds
+from rl_core.library import Library
 
 
 def _passes(settings: AcerSettings) -> Passes:
@@ -19,3 +20,6 @@ def _replay(settings: AcerSettings) -> ReplayNeeds | None:
 ACER: Algorithm[AcerSettings, AcerNetwork] = Algorithm(
     name="acer", make_network=make_network, make_learner=AcerLearner, passes=_passes, replay=_replay
 )
+
+LIBRARY = Library(ACER, AcerSettings())
+train, load = LIBRARY.train, LIBRARY.load

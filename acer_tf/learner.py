@@ -82,7 +82,7 @@ class AcerLearner(Learner):
         # θ_avg ← α·θ_avg + (1 − α)·θ
         for average, weight in zip(self.average_network.trainable_variables, weights, strict=True):
             average.assign_add((1 - self._settings.loss.average_decay) * (weight - average))
-        return figures
+        return figures | {"loss": loss}
 
     def _bookkeeping(self, fresh: Step) -> tf.Tensor:
         """Takes in fresh observations, and draws the number of replay steps."""

@@ -1,10 +1,11 @@
-"""IMPALA, as the run loop takes it: `rl_core.run.training.train(IMPALA, settings)`."""
+"""IMPALA, as the run loop and the library take it."""
 
 from impala_tf.learner import ImpalaLearner
 from impala_tf.network import ImpalaNetwork
 from impala_tf.settings import ImpalaSettings
 from rl_core.algorithm import Algorithm, Passes, ReplayNeeds
 from rl_core.environments.specs import EnvironmentSpec
+from rl_core.library import Library
 
 
 def _make_network(spec: EnvironmentSpec, settings: ImpalaSettings) -> ImpalaNetwork:
@@ -24,3 +25,6 @@ def _replay(settings: ImpalaSettings) -> ReplayNeeds | None:
 IMPALA: Algorithm[ImpalaSettings, ImpalaNetwork] = Algorithm(
     name="impala", make_network=_make_network, make_learner=ImpalaLearner, passes=_passes, replay=_replay
 )
+
+LIBRARY = Library(IMPALA, ImpalaSettings())
+train, load = LIBRARY.train, LIBRARY.load

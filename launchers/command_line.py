@@ -1,8 +1,5 @@
 """Derives absl flags from settings, and parses a command line into them."""
 
-import contextlib
-import decimal
-import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -11,22 +8,11 @@ from absl import flags
 from launchers.flagfiles import expand_flagfiles
 from rl_core.errors import InputError, suggestion
 from rl_core.settings.fields import Option, flat_values, format_value, options, override
+from rl_core.settings.text import parse_value
 
 S = TypeVar("S")
 
-_MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
-_COUNT = re.compile(r"([-+]?[\d_.]+(?:e[-+]?\d{1,2})?)([kmbg]?)", re.IGNORECASE)
 _HELP_FLAGS = {"-h", "--help", "--helpshort", "--helpfull"}
-
-
-def parse_count(text: str) -> int:
-    """Reads 200000000, 200_000_000, 2e8 and 200M."""
-    if match := _COUNT.fullmatch(text.strip()):
-        with contextlib.suppress(decimal.InvalidOperation):
-            number = decimal.Decimal(match[1]) * _MULTIPLIERS[match[2].lower()]
-            if number == int(number):
-                return int(number)
-    raise ValueError("expected a whole number, such as 5000, 5e6 or 2.5M")
 
 
 class _ValueParser(flags.ArgumentParser):
@@ -34,12 +20,7 @@ class _ValueParser(flags.ArgumentParser):
         self._setting = setting
 
     def parse(self, argument: str) -> Any:
-        kind = self._setting.type
-        if self._setting.optional and argument == "auto":
-            return None
-        if kind is tuple:
-            return tuple(parse_count(item) for item in argument.split(","))
-        return parse_count(argument) if kind is int else kind(argument)
+        return parse_value(self._setting, argument)
 
 
 def parse_settings(arguments: Sequence[str], defaults: S, usage: str, algorithm: str = "") -> S:

@@ -1,70 +1,74 @@
-"""Plays whole episodes with a trained policy, prints a table and writes evaluation.json in the run folder.
+"""Plays whole episodes with a trained policy, prints a table and writes evaluation.json.
 
 python -m launchers.evaluate --run_dir=runs/pong --episodes=30 --video
+python -m launchers.evaluate --export_dir=pong-export
 """
 
 import json
-import statistics
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from launchers.command import run_command
 from launchers.command_line import parse_settings
 from launchers.stored_run import StoredRun
-from rl_core.run.files import write_whole
-from rl_core.settings.fields import flat_values, option
+from rl_core.errors import InputError
+from rl_core.run.files import local_path, require_writable, write_whole
+from rl_core.settings.fields import option
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationSettings(StoredRun):
+    export_dir: str | None = option(None, "An export to evaluate, in place of --run_dir.")
+    output_dir: str | None = option(None, "Where results go. Default: the run's folder, or the export's.")
     episodes: int = option(30, "Episodes to play.", at_least=1)
     greedy: bool = option(False, "Take the most likely action in place of a sample.")
-    video: bool = option(False, "Film the first episode, as evaluation.mp4 in the run folder.")
+    video: bool = option(False, "Film the first episode, as evaluation.mp4.")
     seed: int = option(0, "Seeds environments and actions.", at_least=0)
+    max_episode_frames: int | None = option(None, "Time limit. Default: training's.", at_least=1, below=2**31)
+    sticky_actions: float | None = option(
+        None,
+        "Atari: chance that a frame repeats the action before. Default: training's.",
+        at_least=0,
+        at_most=1,
+    )
 
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
     request = parse_settings(arguments, EvaluationSettings(), __doc__)
-    saved = request.load()
+    if (request.run_dir is None) == (request.export_dir is None):
+        raise InputError("Pass either --run_dir, the folder that training printed, or --export_dir.")
+    folder = local_path(request.export_dir, "export_dir") if request.export_dir else request.folder
+    is_export = bool(request.export_dir) or (folder / "saved_model.pb").exists()
+    if is_export and request.checkpoint != "newest":
+        raise InputError("An export holds one policy. Leave out --checkpoint, or pass the run's --run_dir.")
+    saved = None if is_export else request.load()
 
-    from rl_core.evaluation.episodes import play_episodes
+    from rl_core.evaluation.policy import load_export
+    from rl_core.evaluation.scores import evaluate
+    from rl_core.evaluation.table import result_lines
 
-    environment = saved.settings.environment
-    video = request.folder / "evaluation.mp4" if request.video else None
-    episodes = play_episodes(
-        saved.network, environment, request.episodes, request.seed, request.greedy, video, stop
-    )
-    if len(episodes) < request.episodes:
-        print("Stopped early, so evaluation.json was not written.")
+    policy = saved or load_export(folder)
+    output = local_path(request.output_dir, "output_dir") if request.output_dir else folder
+    require_writable(output, "output_dir")
+    video = output / "evaluation.mp4" if request.video else None
+    protocol = {name: getattr(request, name) for name in ("max_episode_frames", "sticky_actions")}
+    try:
+        result = evaluate(
+            policy,
+            request.env,
+            episodes=request.episodes,
+            greedy=request.greedy,
+            seed=request.seed,
+            video=video,
+            stop=stop,
+            **{name: value for name, value in protocol.items() if value is not None},
+        )
+    except InterruptedError as error:
+        print(f"{error} evaluation.json was not written.")
         return
-
-    returns = [episode.score for episode in episodes]
-    lengths = [episode.length for episode in episodes]
-    result = {
-        "mean_return": statistics.fmean(returns),
-        "returns": returns,
-        "lengths": lengths,
-        "checkpoint": saved.checkpoint.name,
-        "frames": saved.progress.frames,
-        "greedy": request.greedy,
-        "seed": request.seed,
-        "environment": flat_values(environment),
-    }
-    print(
-        f"{environment.env}: {len(episodes)} episodes, {'greedy' if request.greedy else 'sampled'} actions, "
-        f"{request.checkpoint} checkpoint ({saved.progress.frames:,} frames)\n"
-    )
-    summaries: dict[str, Callable] = {
-        "mean": statistics.fmean,
-        "median": statistics.median,
-        "min": min,
-        "max": max,
-    }
-    print(" " * 6 + "".join(f"{name:>12}" for name in summaries))
-    for label, values in (("return", returns), ("length", lengths)):
-        print(label + "".join(f"{summary(values):>12.2f}" for summary in summaries.values()))
-    path = request.folder / "evaluation.json"
+    print("\n".join(result_lines(result)))
+    path = output / "evaluation.json"
     write_whole(path, json.dumps(result, indent=2) + "\n")
     print(f"\nWrote {path}" + (f" and {video}" if video else ""))
 

@@ -1,25 +1,73 @@
-"""Writes a checkpoint's policy as a SavedModel, in export/ in the run folder.
+"""Writes a checkpoint's policy as a SavedModel. Training may go on meanwhile.
 
 python -m launchers.export --run_dir=runs/pong --checkpoint=best
+python -m launchers.export --run_dir=runs/pong --format=tf_agents
 """
 
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from launchers.command import run_command
 from launchers.command_line import parse_settings
 from launchers.stored_run import StoredRun
+from rl_core.errors import InputError
+from rl_core.run.files import local_path, require_writable
+from rl_core.settings.fields import option
+
+_FOLDERS = {"saved_model": "export", "tf_agents": "export_tf_agents"}
+# What an export holds, and what evaluating it adds.
+_REPLACEABLE = {
+    *("assets", "fingerprint.pb", "policy_specs.pbtxt", "preprocessing.json", "saved_model.pb", "variables"),
+    *("evaluation.json", "evaluation.mp4"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportSettings(StoredRun):
+    format: str = option(
+        "saved_model",
+        "saved_model needs TensorFlow alone. tf_agents is PolicySaver's.",
+        choices=tuple(_FOLDERS),
+    )
+    greedy: bool = option(False, "tf_agents: the policy takes the most likely action in place of a sample.")
+    export_dir: str | None = option(
+        None, "The folder to write. Default: export/ or export_tf_agents/ in the run's folder."
+    )
 
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
-    request = parse_settings(arguments, StoredRun(), __doc__)
-    saved = request.load()
+    request = parse_settings(arguments, ExportSettings(), __doc__)
+    if request.greedy and request.format != "tf_agents":
+        raise InputError("--greedy is for --format=tf_agents. The plain export always has greedy_action.")
+    path = request.folder / _FOLDERS[request.format]
+    if request.export_dir:
+        path = local_path(request.export_dir, "export_dir")
+    _require_replaceable(path)
+    policy = request.load()
+    assert policy.network is not None
+    require_writable(path.parent, "export_dir")
+    if request.format == "tf_agents":
+        from rl_core.adapters.export import export_for_tf_agents
 
-    from rl_core.evaluation.export import export_policy
+        export_for_tf_agents(policy.network, policy.description, path, request.greedy)
+    else:
+        from rl_core.evaluation.export import export_policy
 
-    path = request.folder / "export"
-    export_policy(saved.network, path)
-    print(f"Exported {saved.checkpoint.name} ({saved.progress.frames:,} frames) to {path}")
+        export_policy(policy.network, policy.description, path)
+    print(f"Exported {policy.source.name} ({policy.description['frames']:,} frames) to {path}")
+
+
+def _require_replaceable(path: Path) -> None:
+    if path.is_file():
+        raise InputError(f"{path} is a file. Pass a new or empty folder as --export_dir.")
+    names = {entry.name for entry in path.glob("*")}
+    if others := sorted(names - _REPLACEABLE if "preprocessing.json" in names else names):
+        raise InputError(
+            f"{path} holds other files, such as {others[0]}, and the export would replace it whole. Move "
+            "them, or pass a new or empty folder as --export_dir."
+        )
 
 
 if __name__ == "__main__":

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rl_core.errors import InputError, suggestion
-
-_PACKAGED = Path(__file__).parent / "flags"
+from rl_core.settings.presets import packaged_folder
 
 
 def expand_flagfiles(arguments: Sequence[str], algorithm: str, parents: tuple[Path, ...] = ()) -> list[str]:
@@ -28,7 +27,7 @@ def expand_flagfiles(arguments: Sequence[str], algorithm: str, parents: tuple[Pa
 
 def _find(name: str, algorithm: str, parents: tuple[Path, ...]) -> Path:
     """Looks beside the including file, then in the working directory, then among the packaged files."""
-    packaged = _PACKAGED / algorithm
+    packaged = packaged_folder(algorithm)
     for folder in [*(parent.parent for parent in parents[-1:]), Path(), packaged]:
         path = (folder / Path(name).expanduser()).absolute()
         # A user's atari.flags may well begin by including the packaged one.

@@ -10,16 +10,17 @@ from rl_core.machine import allotted_cpus
 from rl_core.run.files import local_path
 from rl_core.run.folder import read_record
 from rl_core.runtime import configure_tensorflow
-from rl_core.settings.fields import Checked, option
+from rl_core.settings.fields import Checked, option, override
 
 if TYPE_CHECKING:
-    from rl_core.run.saved import SavedPolicy
+    from rl_core.evaluation.policy import Policy
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoredRun(Checked):
-    run_dir: str | None = option(None, "The run's folder. Required.")
-    checkpoint: str = option("newest", "Which of its checkpoints to use.", choices=("newest", "best"))
+    run_dir: str | None = option(None, "The run's folder.")
+    checkpoint: str = option("newest", "newest, best, or the name of a folder in the run's checkpoints/.")
+    env: str | None = option(None, "An environment with the same spaces. Default: the one trained on.")
 
     @property
     def folder(self) -> Path:
@@ -27,7 +28,7 @@ class StoredRun(Checked):
             raise InputError("--run_dir is missing. Pass the folder that training printed.")
         return local_path(self.run_dir, "run_dir")
 
-    def load(self) -> "SavedPolicy":
+    def load(self) -> "Policy":
         record = read_record(self.folder)
         if record.algorithm not in DEFAULTS:
             raise InputError(
@@ -38,4 +39,5 @@ class StoredRun(Checked):
         from rl_core.run.saved import load_policy
 
         configure_tensorflow(min(settings.run.op_threads or 1, allotted_cpus()))
-        return load_policy(load_algorithm(record.algorithm), settings, self.folder, self.checkpoint == "best")
+        settings = override(settings, env=self.env or settings.environment.env)
+        return load_policy(load_algorithm(record.algorithm), settings, self.folder, self.checkpoint)

@@ -39,9 +39,10 @@ class Categorical:
     def mode(self) -> tf.Tensor:
         return tf.argmax(self.logits, axis=-1, output_type=tf.int32)
 
-    def sample(self, seed: tf.Tensor) -> tf.Tensor:
+    def sample(self, seed: tf.Tensor | None) -> tf.Tensor:
         # Gumbel-max. Unlike tf.random.categorical, it stays in range whatever the logits are.
-        uniform = tf.random.stateless_uniform(tf.shape(self.logits), seed, minval=1e-30)
+        draw = tf.random.uniform if seed is None else tf.random.stateless_uniform
+        uniform = draw(tf.shape(self.logits), seed=seed, minval=1e-30)
         return tf.argmax(self.logits - tf.math.log(-tf.math.log(uniform)), axis=-1, output_type=tf.int32)
 
 
@@ -62,9 +63,10 @@ class Gaussian:
     def mode(self) -> tf.Tensor:
         return self.mean
 
-    def sample(self, seed: tf.Tensor) -> tf.Tensor:
+    def sample(self, seed: tf.Tensor | None) -> tf.Tensor:
         """A constant: no gradient flows through a draw."""
-        noise = tf.random.stateless_normal(tf.shape(self.mean), seed, dtype=self.mean.dtype)
+        draw = tf.random.normal if seed is None else tf.random.stateless_normal
+        noise = draw(tf.shape(self.mean), seed=seed, dtype=self.mean.dtype)
         return tf.stop_gradient(self.mean + self.stddev * noise)
 
 

@@ -69,7 +69,7 @@ class Transitions(NamedTuple):
 
 
 def to_transitions(unroll: Unroll) -> Transitions:
-    """The only shift in time in the project."""
+    """The only shift in time that losses need."""
     steps = unroll.steps
     return Transitions(
         actions=steps.prev_action[1:],

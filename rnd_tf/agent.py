@@ -1,7 +1,8 @@
-"""PPO+RND, as the run loop takes it: `rl_core.run.training.train(RND, settings)`."""
+"""PPO+RND, as the run loop and the library take it."""
 
 from rl_core.algorithm import Algorithm, Passes, SideNetwork
 from rl_core.environments.specs import EnvironmentSpec
+from rl_core.library import Library
 from rnd_tf.buffer_memory import describe_buffer
 from rnd_tf.exploration import make_bonus
 from rnd_tf.learner import RndLearner
@@ -36,3 +37,6 @@ RND: Algorithm[RndSettings, RndNetwork] = Algorithm(
     side_networks=_side_networks,
     describe=describe_buffer,
 )
+
+LIBRARY = Library(RND, RndSettings())
+train, load = LIBRARY.train, LIBRARY.load

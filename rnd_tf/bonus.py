@@ -79,6 +79,10 @@ class RndBonus(tf.Module):
             )
         return self.compiled_scale(np.asarray(errors, np.float32)).numpy()
 
+    def deviation_of_sums(self) -> tf.Tensor:
+        """What `scale` divided by last."""
+        return tf.cast(tf.sqrt(self.sum_moments.variance), tf.float32)
+
     def rewards(self, observations: Array) -> np.ndarray:
         """The bonus [T, B] of the observations that a rollout's actions led to. Updates both normalisers."""
         rewards = self.scale(self.errors(observations))
@@ -128,7 +132,7 @@ class RndBonus(tf.Module):
         sums = tf.scan(lambda before, row: discount * before + row, tf.cast(errors, tf.float64), start)
         self.discounted_sums.assign(sums[-1])
         self.sum_moments.update(tf.reshape(sums, [-1]))
-        return errors / tf.cast(tf.sqrt(self.sum_moments.variance), tf.float32)
+        return errors / self.deviation_of_sums()
 
     def _leading_shape(self, observations: Array) -> tuple[int, ...]:
         shape, own = tuple(np.shape(observations)), self._spec.shape

@@ -92,4 +92,4 @@ class RndLearner(Learner):
         with tf.GradientTape() as tape:
             loss, figures = self.loss(unroll, targets)
         gradients = tape.gradient(loss, self.network.trainable_variables, unconnected_gradients="zero")
-        return figures | self.optimizer.step(gradients, budget_spent)
+        return figures | {"loss": loss} | self.optimizer.step(gradients, budget_spent)

@@ -3,12 +3,15 @@
 import contextlib
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 
 from launchers.algorithms import DEFAULTS, load_algorithm
 from rl_core.acting.actor import Actor
 from rl_core.environments.factory import make_environments
+from rl_core.evaluation.description import describe_policy
+from rl_core.evaluation.policy import Policy
 from rl_core.run.console import Console
 from rl_core.run.training import prepare, train
 from rl_core.settings.fields import override
@@ -43,6 +46,11 @@ def small_network(algorithm="impala", **values):
 def small_run(folder, algorithm="impala", stop=None, output=None, **values):
     settings = small_settings(algorithm, run_dir=str(folder), **values)
     return train(load_algorithm(algorithm), settings, stop, Console(output or io.StringIO()))
+
+
+def as_policy(settings, network):
+    description = describe_policy("impala", settings.environment, network.spec, network.body.state_size, 0)
+    return Policy(network, description, Path("nowhere"))
 
 
 def make_actor(settings, network, seed=0):

@@ -190,6 +190,7 @@ SPACES = {
     "Matrix": (spaces.Box(-1, 1, (2, 3), np.float64), spaces.Box(0, 2, (2, 2), np.float64)),
     "Scalar": (spaces.Box(0, 9, (), np.int32), spaces.Box(0, 5, (2,), np.int64)),
     "Unbounded": (spaces.Box(0, 1, (3, 3, 2), bool), spaces.Box(np.float32([-np.inf, 0]), np.inf)),
+    "Tenths": (spaces.Box(-3, 3, (4,)), spaces.Box(-0.1, 0.1, (1,), np.float64)),
     "Colour": (spaces.Box(0, 255, (40, 48, 3), np.uint8), spaces.Discrete(2)),
     "Grey": (spaces.Box(0, 255, (40, 40), np.uint8), spaces.Discrete(2)),
 }

@@ -41,16 +41,21 @@ class EnvironmentBatch:
     def __init__(self, simulator: Simulator, seed: int) -> None:
         self.simulator = simulator
         self.spec = simulator.spec
-        self.size = size = simulator.size
+        self.size = simulator.size
+        self.reset(seed)
+
+    def reset(self, seed: int) -> Step:
+        size = self.size
         self.episode_return = np.zeros(size, np.float64)
         self.episode_length = np.zeros(size, np.int64)
         self.current = Step(
             step_type=np.full(size, FIRST, np.int32),
-            observation=simulator.reset(seed),
+            observation=self.simulator.reset(seed),
             prev_action=np.zeros((size, *self.spec.action.shape), self.spec.action.dtype),
             reward=np.zeros(size, np.float32),
             discount=np.ones(size, np.float32),
         )
+        return self.current
 
     def step(self, actions: np.ndarray) -> Step:
         """Takes actions as the policy draws them. Arrays handed out earlier are never written to."""

@@ -1,6 +1,6 @@
 """Any Gymnasium environment, stepped in Python."""
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -14,15 +14,9 @@ from rl_core.settings.training import EnvironmentSettings
 
 
 class GymnasiumSimulator:
-    def __init__(self, env_id: str, settings: EnvironmentSettings, size: int, render: bool) -> None:
-        arguments: dict[str, Any] = {"render_mode": "rgb_array"} if render else {}
-        make = functools.partial(
-            gymnasium.make,
-            env_id,
-            max_episode_steps=settings.max_episode_frames,
-            disable_env_checker=True,
-            **arguments,
-        )
+    def __init__(
+        self, make: Callable[[], gymnasium.Env], settings: EnvironmentSettings, size: int, render: bool
+    ) -> None:
         self._envs: Any = gymnasium.vector.SyncVectorEnv(
             [make] * size, autoreset_mode=gymnasium.vector.AutoresetMode.NEXT_STEP
         )
@@ -35,8 +29,15 @@ class GymnasiumSimulator:
             self.spec = spec_from_spaces(
                 settings.env, self._envs.single_observation_space, self._envs.single_action_space, time_limit
             )
-            if render and "rgb_array" not in self._envs.metadata.get("render_modes", ()):
-                raise InputError(f"{settings.env} has no rgb_array render mode. Leave out --video.")
+            can_render = "rgb_array" in self._envs.metadata.get("render_modes", ())
+            if render and not (can_render and self._envs.render_mode == "rgb_array"):
+                raise InputError(
+                    f"{settings.env} cannot be made with render_mode='rgb_array'. Leave out --video."
+                )
+            if len({id(env.unwrapped) for env in self._envs.envs}) < size:
+                raise InputError(
+                    f"{settings.env} returns one environment twice. Make a new one at each call."
+                )
         except InputError:
             self.close()
             raise

@@ -1,23 +1,23 @@
 """Plays whole episodes with fixed weights."""
 
 import contextlib
-import dataclasses
 import threading
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from rl_core.acting.policy import ActingPolicy
 from rl_core.environments.factory import make_environments
+from rl_core.environments.specs import ActionSpec, DiscreteActions
+from rl_core.evaluation.policy import Policy
 from rl_core.evaluation.video import video_writer
 from rl_core.machine import allotted_cpus
-from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.seeds import Stream, derive_seed
-from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
-from rl_core.trajectory import LAST
+from rl_core.settings.training import EnvironmentSettings
+from rl_core.trajectory import FIRST, LAST
 
-_ENVIRONMENTS_PER_CPU = 8
+# It does not follow the CPUs, so that a seed gives the same episodes on any machine.
+_ENVIRONMENTS = 16
 
 
 class Episode(NamedTuple):
@@ -26,7 +26,7 @@ class Episode(NamedTuple):
 
 
 def play_episodes(
-    network: PolicyNetwork,
+    policy: Policy,
     settings: EnvironmentSettings,
     count: int,
     seed: int,
@@ -38,26 +38,31 @@ def play_episodes(
 
     Each environment owes a fixed number of episodes. Taking the first to end would favour short ones.
     """
-    cpus = allotted_cpus()
-    size = min(count, _ENVIRONMENTS_PER_CPU * cpus)
+    size = min(count, _ENVIRONMENTS)
     owed = np.bincount(np.arange(count) % size)
     played: list[list[Episode]] = [[] for _ in range(size)]
-    # An environment with no time limit gets Atari's, so that evaluation always ends.
-    settings = dataclasses.replace(settings, max_episode_frames=network.spec.time_limit or ATARI_FRAME_CAP)
-    policy = ActingPolicy(network, size, derive_seed(seed, Stream.ACTIONS), greedy)
+    generator = None if greedy else np.random.default_rng(derive_seed(seed, Stream.ACTIONS))
     with contextlib.ExitStack() as stack:
         environments = make_environments(
-            settings, size, derive_seed(seed, Stream.ENVIRONMENT), cpus, bool(video)
+            settings, size, derive_seed(seed, Stream.ENVIRONMENT), allotted_cpus(), bool(video)
         )
         stack.callback(environments.close)
-        simulator = environments.simulator
+        simulator, actions = environments.simulator, environments.spec.action
         film = (
             stack.enter_context(video_writer(video, simulator.render(), simulator.frames_per_second))
             if video
             else None
         )
+        step, state = environments.current, None
         while owed.any() and not (stop and stop.is_set()):
-            step = environments.step(policy.act(environments.current)[0])
+            outputs = policy.respond(
+                step.observation,
+                is_first=step.step_type == FIRST,
+                prev_action=actions.to_environment(step.prev_action),
+                reward=step.reward,
+                state=state,
+            )
+            step, state = environments.step(_choose(actions, outputs, generator)), outputs.get("state")
             if film and not played[0]:
                 film(simulator.render())
             for index in np.flatnonzero((step.step_type == LAST) & (owed > 0)):
@@ -65,3 +70,16 @@ def play_episodes(
                 played[index].append(Episode(float(score), int(length)))
                 owed[index] -= 1
     return [episode for episodes in played for episode in episodes]
+
+
+def _choose(
+    actions: ActionSpec, outputs: dict[str, np.ndarray], generator: np.random.Generator | None
+) -> np.ndarray:
+    """Draws in the policy's units, or takes the mode. An export's own draws cannot be seeded."""
+    if isinstance(actions, DiscreteActions):
+        logits = outputs["logits"]
+        return np.argmax(logits + (generator.gumbel(size=logits.shape) if generator else 0), axis=-1)
+    mean = outputs["mean"]
+    drawn = mean + outputs["stddev"] * (generator.normal(size=mean.shape) if generator else 0)
+    offsets = drawn.reshape(len(drawn), -1) - actions.centre
+    return offsets / np.where(actions.half_range, actions.half_range, 1)

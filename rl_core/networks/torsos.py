@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from rl_core.errors import InputError
 from rl_core.networks.initializers import hidden_initializer
-from rl_core.plugins import import_user_module
+from rl_core.plugins import find_factory, is_from_script
 from rl_core.settings.training import NetworkSettings
 
 layers = tf.keras.layers
@@ -101,9 +101,16 @@ def _dense(size: int, activation: Activation, scheme: str) -> tf.keras.layers.La
 
 
 def _user_torso(reference: str, input_shape: tuple[int, ...]) -> tf.keras.layers.Layer:
-    module, name = import_user_module(reference, "network")
+    factory = find_factory(reference, "network")
+    if factory is None and is_from_script(reference):
+        raise InputError(
+            f"The torso {reference} was defined in the program that trained. Use the run's export/, which "
+            "needs no code, or pass the torso to the algorithm's `load` in Python."
+        )
     try:
-        torso = tf.keras.Sequential([getattr(module, name)(), layers.Flatten()])
+        if factory is None:
+            raise AttributeError("The module has no such function.")
+        torso = tf.keras.Sequential([factory(), layers.Flatten()])
         torso(tf.zeros((1, *input_shape)))
     except Exception as error:
         raise InputError(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 import re
 import shutil
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from rl_core.errors import InputError, RunError
-from rl_core.run.files import UNFINISHED_SUFFIX, whole_folder
+from rl_core.run.files import UNFINISHED_SUFFIX, by_descriptor, whole_folder
 from rl_core.run.progress import Progress
 
 _NAME = re.compile(r"update-(\d+)(-best)?")
@@ -75,10 +74,5 @@ class Checkpoints:
         return progress
 
     def _read_variables(self, path: Path) -> None:
-        # TensorFlow takes [, * and ? in a path for a pattern, so it gets the folder by descriptor.
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            status = self._checkpoint.read(f"/proc/self/fd/{descriptor}/variables")
-            status.expect_partial().assert_existing_objects_matched()
-        finally:
-            os.close(descriptor)
+        with by_descriptor(path) as folder:
+            self._checkpoint.read(f"{folder}/variables").expect_partial().assert_existing_objects_matched()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,27 @@ def local_path(text: str, flag: str) -> Path:
     if "://" in text:
         raise InputError(f"--{flag}={text} must be a local path. Mount remote storage and name the mount.")
     return Path(text).expanduser().resolve()
+
+
+def require_writable(folder: Path, flag: str) -> None:
+    """Makes the folder if need be."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{folder} cannot be written to ({error.strerror}). Pass another --{flag}."
+        ) from error
+
+
+@contextlib.contextmanager
+def by_descriptor(folder: Path) -> Iterator[str]:
+    """Another path to `folder`, for TensorFlow, which takes [, * and ? in a path for a pattern."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{descriptor}"
+    finally:
+        os.close(descriptor)
 
 
 def write_whole(path: Path, text: str) -> None:

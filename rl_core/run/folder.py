@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from rl_core.errors import InputError
+from rl_core.extras import DISTRIBUTION
 from rl_core.machine import describe_hardware
 from rl_core.run.files import UNFINISHED_SUFFIX, write_whole
 from rl_core.settings.fields import flat_values, override
@@ -25,7 +26,7 @@ FORMAT_VERSION = 1
 S = TypeVar("S", bound=TrainingSettings)
 
 _LOCK = ".lock"
-_PACKAGES = ("impala-acer-rnd", "tensorflow", "dm-reverb", "gymnasium", "ale-py", "numpy")
+_PACKAGES = (DISTRIBUTION, "tensorflow", "dm-reverb", "gymnasium", "ale-py", "numpy")
 
 
 @dataclass(frozen=True)

@@ -1,38 +1,56 @@
-"""Loads the network of a stored run, without writing to its folder."""
+"""Loads the policy of a stored run, without writing to its folder."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from rl_core.algorithm import Algorithm
 from rl_core.environments.factory import describe_environment
 from rl_core.errors import InputError
-from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.evaluation.description import describe_policy
+from rl_core.evaluation.policy import Policy
 from rl_core.run.checkpoints import Checkpoints
-from rl_core.run.progress import Progress
 from rl_core.settings.training import TrainingSettings
 
-
-class SavedPolicy(NamedTuple):
-    settings: TrainingSettings
-    network: PolicyNetwork
-    checkpoint: Path
-    progress: Progress
+_ATTEMPTS = 10
 
 
 def load_policy(
     algorithm: Algorithm,
     settings: TrainingSettings,
     folder: Path,
-    best: bool = False,
+    checkpoint: str = "newest",
     warn: Callable[[str], None] = print,
-) -> SavedPolicy:
-    network = algorithm.make_network(describe_environment(settings.environment), settings)
+) -> Policy:
+    """`checkpoint` is newest, best, or the name of a folder in checkpoints/."""
+    spec = describe_environment(settings.environment)
+    network = algorithm.make_network(spec, settings)
     checkpoints = Checkpoints(folder, warn, network=network)
-    candidates = checkpoints.best() if best else checkpoints.newest_first()
-    if best and not candidates:
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        candidates = _candidates(checkpoints, checkpoint, settings)
+        try:
+            path, progress = checkpoints.restore(candidates)
+            break
+        except InputError:
+            # A run that is still training may have replaced them meanwhile.
+            if not attempts_left or all(candidate.exists() for candidate in candidates):
+                raise
+    state_size = network.body.state_size
+    description = describe_policy(algorithm.name, settings.environment, spec, state_size, progress.frames)
+    return Policy(network, description, path)
+
+
+def _candidates(checkpoints: Checkpoints, wanted: str, settings: TrainingSettings) -> list[Path]:
+    stored = checkpoints.newest_first()
+    if wanted == "newest":
+        return stored
+    if wanted == "best":
+        if best := checkpoints.best():
+            return best
         raise InputError(
-            f"{folder} has no best checkpoint until {settings.run.score_window} episodes have ended. "
+            f"The run has no best checkpoint until {settings.run.score_window} episodes have ended. "
             "Use --checkpoint=newest."
         )
-    return SavedPolicy(settings, network, *checkpoints.restore(candidates))
+    if named := [path for path in stored if path.name == Path(wanted).name]:
+        return named
+    known = ", ".join(["newest", "best", *(path.name for path in stored)])
+    raise InputError(f"--checkpoint={wanted} must be one of: {known}.")

@@ -8,7 +8,9 @@ import tensorflow as tf
 
 from rl_core.algorithm import Algorithm
 from rl_core.environments.factory import describe_environment
+from rl_core.evaluation.description import Description, describe_policy
 from rl_core.evaluation.export import export_policy
+from rl_core.extras import unused_gpu_note
 from rl_core.machine import allotted_cpus
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.run.checkpoints import Checkpoints
@@ -34,6 +36,7 @@ class TrainingResult(NamedTuple):
     progress: Progress
     finished: bool
     """Whether the budget is spent. If not, the run was told to stop."""
+    description: Description
 
 
 def train(
@@ -70,18 +73,18 @@ def train(
             if not is_resumed:
                 if not warm_up(run):
                     console.say("Stopped while warming up. The same command starts afresh.")
-                    return TrainingResult(folder, network, progress, finished=False)
+                    return _result(run)
                 checkpoints.save(progress)
             if progress.frames < settings.run.total_frames:
                 learn(run)
-            finished = progress.frames >= settings.run.total_frames
-            if finished:
-                export_policy(network, folder / "export")
-    if finished:
+            result = _result(run)
+            if result.finished:
+                export_policy(network, result.description, folder / "export")
+    if result.finished:
         console.say(f"Done after {progress.frames:,} frames. The policy is exported to {folder / 'export'}")
     else:
         console.say(f"Saved at {progress.frames:,} frames. To go on, run again with --run_dir={folder}")
-    return TrainingResult(folder, network, progress, finished)
+    return result
 
 
 def prepare(algorithm: Algorithm, settings: TrainingSettings) -> tuple[TrainingSettings, PolicyNetwork]:
@@ -93,6 +96,16 @@ def prepare(algorithm: Algorithm, settings: TrainingSettings) -> tuple[TrainingS
     configure_tensorflow(settings.run.op_threads, callers=settings.acting.num_actors + settings.model.shards)
     tf.keras.utils.set_random_seed(settings.run.seed)
     return settings, algorithm.make_network(spec, settings)
+
+
+def _result(run: Run) -> TrainingResult:
+    network, frames = run.network, run.progress.frames
+    description = describe_policy(
+        run.algorithm.name, run.settings.environment, network.spec, network.body.state_size, frames
+    )
+    return TrainingResult(
+        run.folder, network, run.progress, frames >= run.settings.run.total_frames, description
+    )
 
 
 def _announce(run: Run, requested: TrainingSettings, changes: list[str]) -> None:
@@ -109,6 +122,8 @@ def _announce(run: Run, requested: TrainingSettings, changes: list[str]) -> None
         say(
             f"Each batch takes an equal share from every environment, so --batch_size is {acting.batch_size}."
         )
+    if note := unused_gpu_note(bool(tf.config.list_physical_devices("GPU"))):
+        say(note)
     if acting.listen != "loopback":
         say(f"Warning: --listen={acting.listen} lets other hosts reach Reverb, with no authentication.")
     if run.progress.updates:

@@ -1,10 +1,35 @@
-"""Settings as text: a flagfile, and the differences between two runs."""
+"""Settings as text: single values, a flagfile, and the differences between two runs."""
 
+import contextlib
+import decimal
 import itertools
+import re
 import shlex
 from typing import Any
 
-from rl_core.settings.fields import format_value, options
+from rl_core.settings.fields import Option, format_value, options
+
+_MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
+_COUNT = re.compile(r"([-+]?[\d_.]+(?:e[-+]?\d{1,2})?)([kmbg]?)", re.IGNORECASE)
+
+
+def parse_count(text: str) -> int:
+    """Reads 200000000, 200_000_000, 2e8 and 200M."""
+    if match := _COUNT.fullmatch(text.strip()):
+        with contextlib.suppress(decimal.InvalidOperation):
+            number = decimal.Decimal(match[1]) * _MULTIPLIERS[match[2].lower()]
+            if number == int(number):
+                return int(number)
+    raise ValueError("expected a whole number, such as 5000, 5e6 or 2.5M")
+
+
+def parse_value(setting: Option, text: str) -> Any:
+    """Reads what follows the = of a flag that is not a boolean."""
+    if setting.optional and text == "auto":
+        return None
+    if setting.type is tuple:
+        return tuple(parse_count(item) for item in text.split(","))
+    return parse_count(text) if setting.type is int else setting.type(text)
 
 
 def as_flagfile(settings: Any) -> str:

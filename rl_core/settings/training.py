@@ -32,7 +32,7 @@ class RunSettings(Checked):
 class EnvironmentSettings(Checked):
     env: str = option(
         "ALE/Pong-v5",
-        "A Gymnasium id or an Atari game's name. module:Id imports the module first.",
+        "A Gymnasium id, an Atari game, or module:Name for an id, class or function of that module.",
         fixed=True,
     )
     max_episode_frames: int | None = option(

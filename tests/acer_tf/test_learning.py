@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from acer_tf.learner import AcerLearner
-from rl_core.evaluation.episodes import play_episodes
+from rl_core import evaluate, load_export
 from tests.harness import first_output, make_actor, small_network, small_run, small_settings, task
 from tests.tasks import Target
 
@@ -37,8 +37,8 @@ def test_time_limits_bootstrap_and_endings_do_not(tmp_path, name, true_value):
 def test_the_lstm_solves_the_memory_task(tmp_path):
     values = QUICK | {"learning_rate": 0.01, "entropy_cost": 0.01}
     result = small_run(tmp_path, "acer", **values, env=task("Memory"), recurrent=True, total_frames=10_000)
-    episodes = play_episodes(result.network, small_settings(env=task("Memory")).environment, 200, seed=0)
-    assert np.mean([episode.score for episode in episodes]) > 0.9
+    score = evaluate(load_export(result.folder / "export"), episodes=200)["mean_return"]
+    assert score > 0.9
 
 
 def test_the_mean_finds_the_best_action_from_replay_alone(tmp_path):

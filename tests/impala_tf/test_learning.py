@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rl_core.evaluation.episodes import play_episodes
+from rl_core import evaluate, load_export
 from tests.harness import first_output, small_run, small_settings, task
 from tests.tasks import Target
 
@@ -41,8 +41,8 @@ def test_only_the_lstm_solves_the_memory_task(tmp_path, recurrent, low, high):
     result = small_run(
         tmp_path, **QUICK, env=task("Memory"), recurrent=recurrent, unroll_length=4, total_frames=20_000
     )
-    episodes = play_episodes(result.network, small_settings(env=task("Memory")).environment, 200, seed=0)
-    assert low <= np.mean([episode.score for episode in episodes]) <= high
+    score = evaluate(load_export(result.folder / "export"), episodes=200)["mean_return"]
+    assert low <= score <= high
 
 
 def test_a_gaussian_policy_finds_the_best_action(tmp_path):

@@ -5,14 +5,17 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
+from scripts.flag_reference import reference
 from tests.harness import read_lines, task
 
 CARTPOLE = ["--flagfile=cartpole.flags", "--log_seconds=0.2"]
@@ -47,8 +50,39 @@ def test_train_evaluate_and_export(tmp_path):
     assert result["mean_return"] > 100  # A random policy scores about 22.
     assert f"{result['mean_return']:.2f}" in evaluation.stdout and (folder / "evaluation.mp4").stat().st_size
 
-    export = run("export", f"--run_dir={folder}", "--checkpoint=best")
-    assert export.returncode == 0 and "-best" in export.stdout
+    shipped = tmp_path / "shipped"
+    export = run("export", f"--run_dir={folder}", f"--export_dir={shipped}")
+    assert (export.returncode, export.stderr) == (0, "")
+    export = run("export", f"--run_dir={folder}", "--checkpoint=best", "--format=tf_agents")
+    assert (export.returncode, export.stderr) == (0, "") and "-best" in export.stdout
+    assert (folder / "export_tf_agents" / "policy_specs.pbtxt").exists()
+
+    shutil.rmtree(folder)
+    alone = run("evaluate", f"--export_dir={shipped}", "--episodes=5", "--greedy")
+    assert (alone.returncode, alone.stderr) == (0, "") and "95% confidence interval" in alone.stdout
+    assert json.loads((shipped / "evaluation.json").read_text())["returns"] == result["returns"]
+
+
+def test_an_export_never_replaces_other_files(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    result = run("export", "--run_dir=elsewhere", f"--export_dir={tmp_path}")
+    assert result.returncode == 2 and "such as notes.txt" in result.stderr
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_training_never_imports_tf_agents(tmp_path):
+    program = f"""
+import runpy, sys
+sys.modules["tf_agents"] = None
+for name in ("impala", "acer", "rnd"):
+    sys.argv[1:] = ["--flagfile=cartpole.flags", "--total_frames=1", "--run_dir={tmp_path}/" + name]
+    try:
+        runpy.run_module("launchers." + name, run_name="__main__")
+    except SystemExit as end:
+        assert end.code == 0
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 0 and result.stdout.count("Done after") == 3, result.stderr
 
 
 def test_signals_save_and_the_same_command_resumes(tmp_path):
@@ -147,9 +181,25 @@ def test_an_environment_that_hangs_fails_the_run(tmp_path):
     assert result.returncode == 1 and "No batch has arrived for 3 s" in result.stderr
 
 
-def test_help_lists_our_flags():
-    result = run("impala", "--help")
-    assert result.returncode == 0 and "--rho_bar=1.0" in result.stdout and "logtostderr" not in result.stdout
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("impala", "loss:\n  --rho_bar=1.0"),
+        ("acer", "replay:\n  --replay_ratio=4.0"),
+        ("rnd", "--sampler=uniform"),
+        ("evaluate", "--episodes=30"),
+        ("export", "--format=saved_model"),
+        ("benchmark", "--seconds=40"),
+    ],
+)
+def test_help_lists_our_flags_without_loading_the_slow_libraries(name, text):
+    result = run(name, "--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert result.returncode == 0 and text in result.stdout and "logtostderr" not in result.stdout
+    assert "absl" in result.stderr and not re.search("tensorflow|gymnasium|scipy", result.stderr)
+
+
+def test_the_flag_reference_is_up_to_date():
+    assert Path("docs/flags.md").read_text(encoding="utf-8") == reference(), "Run: make docs"
 
 
 def test_the_benchmark_prints_the_speed_the_limit_and_the_buffers_cost():

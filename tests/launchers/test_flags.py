@@ -4,10 +4,10 @@ import pytest
 
 import launchers
 from launchers.algorithms import DEFAULTS
-from launchers.command_line import parse_count, parse_settings
+from launchers.command_line import parse_settings
 from rl_core.errors import InputError
 from rl_core.settings.fields import flat_values, override
-from rl_core.settings.text import as_flagfile
+from rl_core.settings.text import as_flagfile, parse_count
 
 PACKAGED = sorted((Path(launchers.__file__).parent / "flags").glob("*/*.flags"))
 

@@ -1,103 +1,108 @@
-import subprocess
-import sys
+import statistics
+import threading
 
 import imageio_ffmpeg
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from launchers.algorithms import DEFAULTS
+from rl_core import InputError, evaluate, load_export
+from rl_core.environments.atari import atari_games
 from rl_core.environments.factory import make_environments
-from rl_core.evaluation import episodes
-from rl_core.evaluation.episodes import play_episodes
+from rl_core.evaluation import scores
+from rl_core.evaluation.atari57 import reference_scores
 from rl_core.evaluation.export import export_policy
-from rl_core.trajectory import FIRST
-from tests.harness import make_actor, small_network, task
+from rl_core.evaluation.table import result_lines
+from tests.harness import as_policy, small_network, task
 
 
-def exported(network, folder):
-    export_policy(network, folder / "export")
-    return tf.saved_model.load(str(folder / "export")).signatures["serving_default"]
+def small_policy(**values):
+    return as_policy(*small_network(**values))
 
 
-@pytest.mark.parametrize("algorithm", DEFAULTS)
-@pytest.mark.parametrize("recurrent", [False, True])
-@pytest.mark.parametrize("name", ["Offset", "Matrix", "Scalar"])
-def test_the_export_equals_the_live_network_across_episodes(tmp_path, algorithm, name, recurrent):
-    settings, network = small_network(
-        algorithm, env=task(name), recurrent=recurrent, normalise_observations="running"
-    )
-    actor, actions = make_actor(settings, network), network.spec.action
-    network.body.track_observations(actor.unroll(10).steps)
-    serve, unroll = exported(network, tmp_path), actor.unroll(15)
-    steps, state = unroll.steps, unroll.initial_state
-    assert (steps.step_type[1:] == FIRST).any()
-    live = network(steps, state)
-    for t in range(16):
-        inputs = {"observation": steps.observation[t]}
-        if recurrent:
-            inputs |= {"is_first": steps.step_type[t] == FIRST, "reward": steps.reward[t], "state": state}
-            inputs["prev_action"] = actions.to_environment(steps.prev_action[t])
-        outputs = {
-            key: value.numpy() for key, value in serve(**tf.nest.map_structure(tf.constant, inputs)).items()
-        }
-        state, policy = outputs.get("state"), live.policy[t].numpy()
-        np.testing.assert_allclose(outputs["value"], live.value[t], atol=1e-5)
-        if name == "Offset":
-            np.testing.assert_allclose(outputs["logits"], policy, atol=1e-5)
-            np.testing.assert_array_equal(outputs["greedy_action"], 7 + policy.argmax(-1))
-            assert set(outputs["action"]) <= {7, 8, 9}
-        elif name == "Scalar":
-            np.testing.assert_array_equal(outputs["greedy_action"], actions.to_environment(policy[:, :2]))
-        else:
-            np.testing.assert_allclose(outputs["mean"], 1 + policy[:, :4].reshape(-1, 2, 2), atol=1e-5)
-            np.testing.assert_allclose(
-                outputs["greedy_action"], actions.to_environment(policy[:, :4]), atol=1e-5
-            )
-            assert all(action in actions.space for action in outputs["action"])
-
-
-def test_exported_samples_and_deviations_are_in_the_environments_units(tmp_path):
-    _, network = small_network(env=task("Continuous"))
-    network.policy_head.log_stddev.assign(tf.math.log([0.1, 0.2]))
-    outputs = exported(network, tmp_path)(observation=tf.zeros((5000, 4)))
-    np.testing.assert_allclose(outputs["mean"][0], [5, -4.5])
-    np.testing.assert_allclose(outputs["stddev"][0], [0.5, 0.1], rtol=1e-5)
-    np.testing.assert_allclose(np.std(outputs["action"], axis=0), [0.5, 0.1], rtol=0.1)
-
-
-def test_the_export_loads_without_this_package_and_takes_any_batch(tmp_path):
-    export_policy(small_network(env="pong", network="shallow")[1], tmp_path / "export")
-    program = """
-import sys
-sys.modules.update(dict.fromkeys(["rl_core", "impala_tf", "reverb", "gymnasium", "tf_agents"]))
-import tensorflow as tf
-serve = tf.saved_model.load("export").signatures["serving_default"]
-print([serve(observation=tf.zeros((n, 4, 84, 84), tf.uint8))["logits"].shape.as_list() for n in (1, 7)])
-"""
-    result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
-    assert result.stdout == "[[1, 6], [7, 6]]\n", result.stderr
-
-
-def test_short_episodes_are_not_favoured(monkeypatch):
-    monkeypatch.setattr(episodes, "allotted_cpus", lambda: 1)
-    settings, network = small_network(env=task("SeedLength"))
-    played = play_episodes(network, settings.environment, 24, seed=0)
-    assert sorted(episode.length for episode in played) == [1] * 12 + [20] * 12
+def test_short_episodes_are_not_favoured():
+    result = evaluate(small_policy(env=task("SeedLength")), episodes=48)
+    assert sorted(result["lengths"]) == [1] * 24 + [20] * 24
+    assert result["mean_return"] == result["median_return"] == 10.5
 
 
 def test_an_endless_episode_ends_at_the_cap(monkeypatch):
-    monkeypatch.setattr(episodes, "ATARI_FRAME_CAP", 30)
-    settings, network = small_network(env=task("Endless"))
-    assert play_episodes(network, settings.environment, 1, seed=0) == [(60, 30)]
+    monkeypatch.setattr(scores, "ATARI_FRAME_CAP", 30)
+    result = evaluate(small_policy(env=task("Endless")), episodes=1)
+    assert (result["returns"], result["lengths"], result["confidence_interval"]) == ([60], [30], None)
+    assert result["protocol"] == {"env": task("Endless"), "max_episode_frames": 30}
 
 
-def test_the_video_is_the_first_episode_in_colour(tmp_path):
-    settings, network = small_network(env="breakout", network="mlp", max_episode_frames=120)
-    played = play_episodes(network, settings.environment, 2, seed=0, video=tmp_path / "film.mp4")
-    header, *frames = imageio_ffmpeg.read_frames(str(tmp_path / "film.mp4"))
-    assert header["size"] == (160, 210) and len(frames) == played[0].length + 1
+def test_the_confidence_interval_is_students():
+    # The deviation is sqrt(10), and tables give t = 2.776 for 4 degrees of freedom.
+    margin = 2.776 * (10 / 5) ** 0.5
+    assert scores.confidence_interval([1, 3, 5, 7, 9]) == pytest.approx([5 - margin, 5 + margin], abs=1e-3)
+
+
+def test_the_published_scores_give_the_medians_of_the_papers_table_4():
+    games = reference_scores()
+    assert len(games) == 57 and games.keys() <= atari_games().keys()
+    for column, median in {"impala_multitask": 0.597, "impala_shallow": 0.932, "impala_deep": 1.918}.items():
+        normalised = [game.human_normalised(getattr(game, column)) for game in games.values()]
+        assert statistics.median(normalised) == pytest.approx(median, abs=5e-4)
+
+
+def test_sampled_actions_follow_the_policy():
+    # Episodes of 3, 4 and 5 steps pay 10 for each step's number, and the action.
+    settings, network = small_network(env=task("Counting"))
+    head = network.policy_head.linear
+    head.set_weights([np.zeros(head.kernel.shape), np.log([0.1, 0.2, 0.7])])
+    sampled, greedy = (evaluate(as_policy(settings, network), episodes=480, greedy=g) for g in (False, True))
+    assert greedy["mean_return"] == pytest.approx(310 / 3 + 4 * 2)
+    assert sampled["mean_return"] == pytest.approx(310 / 3 + 4 * 1.6, abs=0.2)
+
+    # The reward is -4 times the squared miss, in whole ranges. The mean is off by a quarter in both.
+    settings, network = small_network(env=task("Target"))
+    head = network.policy_head
+    head.linear.set_weights([np.zeros_like(weight) for weight in head.linear.get_weights()])
+    head.log_stddev.assign(np.log([0.3, 0.3]))
+    sampled, greedy = (evaluate(as_policy(settings, network), episodes=2000, greedy=g) for g in (False, True))
+    assert greedy["mean_return"] == pytest.approx(-0.5)
+    assert sampled["mean_return"] == pytest.approx(-0.5 - 4 * 2 * 0.15**2, abs=0.03)
+
+
+def test_an_export_alone_plays_the_same_episodes_from_the_same_seed(tmp_path):
+    policy = small_policy(env="Pendulum-v1", recurrent=True, max_episode_frames=15)
+    export_policy(policy.network, policy.description, tmp_path)
+    returns = evaluate(policy, episodes=3, seed=4)["returns"]
+    assert evaluate(load_export(tmp_path), episodes=3, seed=4)["returns"] == pytest.approx(returns)
+    assert evaluate(policy, episodes=3, seed=5)["returns"] != pytest.approx(returns)
+
+
+def test_another_environment_must_have_the_same_spaces():
+    policy = small_policy(env="CartPole-v1")
+    assert evaluate(policy, "CartPole-v0", episodes=1)["protocol"]["max_episode_frames"] == 200
+    with pytest.raises(InputError, match=r"policy's action is .*'count': 2.* but .*'count': 3"):
+        evaluate(policy, task("Vector"))
+
+
+def test_a_stopped_evaluation_gives_no_result():
+    stop = threading.Event()
+    stop.set()
+    with pytest.raises(InterruptedError, match="0 of 30"):
+        evaluate(small_policy(env="CartPole-v1"), stop=stop)
+
+
+def test_a_policy_that_does_nothing_is_filmed_in_colour_up_to_the_cap(tmp_path):
+    settings, network = small_network(env="breakout", network="mlp", max_noops=0)
+    network.policy_head.linear.bias.assign([100, 0, 0, 0])
+    film = tmp_path / "film.mp4"
+    result = evaluate(as_policy(settings, network), episodes=2, video=film, max_episode_frames=120)
+    header, *frames = imageio_ffmpeg.read_frames(str(film))
+    assert result["lengths"] == [30, 30] and result["protocol"]["max_episode_frames"] == 120
+    assert header["size"] == (160, 210) and len(frames) == 31
     assert np.ptp(np.frombuffer(frames[-1], np.uint8).reshape(-1, 3), axis=1).max() > 100
+
+    # Random play scores 1.7, the human 30.5 and the paper's deep agent 787.34.
+    assert result["human_normalised"] == pytest.approx(-1.7 / 28.8)
+    rows = [line.split() for line in result_lines(result)]
+    assert ["This", "policy", "0.00", "-5.9%"] in rows
+    assert ["IMPALA", "paper,", "deep", "787.34", "2727.9%"] in rows
 
 
 def test_the_filmed_game_is_the_one_being_played():

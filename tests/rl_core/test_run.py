@@ -6,20 +6,13 @@ import threading
 import pytest
 import tensorflow as tf
 
-from launchers.algorithms import DEFAULTS, load_algorithm
+import impala_tf
 from rl_core.errors import InputError, RunError
-from rl_core.run.folder import claim, read_record
-from rl_core.run.saved import load_policy
+from rl_core.run.folder import claim
 from tests.harness import read_lines, same_weights, small_run, task
 from tests.tasks import SPACES
 
 VECTOR = task("Vector")
-
-
-def stored_policy(folder, **arguments):
-    record = read_record(folder)
-    settings = record.settings(DEFAULTS[record.algorithm])
-    return load_policy(load_algorithm(record.algorithm), settings, folder, **arguments)
 
 
 def checkpoint_folders(folder):
@@ -116,8 +109,8 @@ def test_the_best_checkpoint_is_kept_beside_the_newest(tmp_path):
     lines = [line for line in read_lines(tmp_path / "metrics.jsonl") if line["episodes"] >= 3]
     best = max(reversed(lines), key=lambda line: line["recent_return"])
     assert best["updates"] < result.progress.updates - 1
-    assert stored_policy(tmp_path, best=True).progress.updates == best["updates"]
-    assert same_weights(stored_policy(tmp_path).network.get_weights(), result.network.get_weights())
+    assert impala_tf.load(tmp_path, "best").description["frames"] == best["frames"]
+    assert same_weights(impala_tf.load(tmp_path).network.get_weights(), result.network.get_weights())
     assert len(checkpoint_folders(tmp_path)) == 3
 
 
@@ -164,11 +157,13 @@ def test_a_folder_that_is_not_this_runs_is_refused_and_left_alone(tmp_path):
 def test_a_failing_environment_ends_the_run_after_a_save(tmp_path, fault, message):
     with pytest.raises(RunError, match=message):
         small_run(tmp_path, env=task(f"Faulty-{fault}"), total_frames=10**6)
-    assert stored_policy(tmp_path).progress.frames > 0
+    assert impala_tf.load(tmp_path).description["frames"] > 0
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("actor")]
 
 
 def test_divergence_ends_the_run_with_finite_weights(tmp_path):
     with pytest.raises(RunError, match="diverged"):
         small_run(tmp_path, env=VECTOR, reward_scale=1e30)
-    assert all(tf.reduce_all(tf.math.is_finite(weight)) for weight in stored_policy(tmp_path).network.weights)
+    assert all(
+        tf.reduce_all(tf.math.is_finite(weight)) for weight in impala_tf.load(tmp_path).network.weights
+    )

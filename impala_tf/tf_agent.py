@@ -1,0 +1,16 @@
+"""IMPALA for TF-Agents."""
+
+import tensorflow as tf
+
+from impala_tf.agent import LIBRARY
+from rl_core.adapters.agent import Figures, LearnerAgent
+from rl_core.trajectory import Unroll
+
+
+class ImpalaAgent(LearnerAgent):
+    """Each call of `train` is one V-trace step."""
+
+    library = LIBRARY
+
+    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Figures:
+        return self.learner.compiled_step(unroll, budget_spent)

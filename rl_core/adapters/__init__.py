@@ -1,0 +1,19 @@
+"""TF-Agents' interfaces over this project's parts. Nothing else imports tf_agents.
+
+Each algorithm's package has its `TFAgent`, such as `impala_tf.ImpalaAgent`.
+"""
+
+import contextlib
+import io
+
+from rl_core.runtime import prepare_libraries
+
+prepare_libraries()
+# TF-Agents imports the old Gym, which prints a notice that no warning filter stops.
+with contextlib.redirect_stderr(io.StringIO()):
+    import gym  # noqa: F401
+
+from rl_core.adapters.environments import load_environment  # noqa: E402
+from rl_core.adapters.policy import NetworkPolicy  # noqa: E402
+
+__all__ = ["NetworkPolicy", "load_environment"]

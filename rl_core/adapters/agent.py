@@ -1,0 +1,146 @@
+"""An algorithm's learner as a `TFAgent`."""
+
+from typing import Any, ClassVar
+
+import tensorflow as tf
+from tf_agents.agents import TFAgent
+from tf_agents.agents.tf_agent import LossInfo
+from tf_agents.trajectories import TimeStep, Trajectory
+
+from rl_core.adapters.policy import NetworkPolicy
+from rl_core.adapters.specs import spec_for_networks
+from rl_core.errors import InputError
+from rl_core.library import Library
+from rl_core.machine import allotted_cpus
+from rl_core.plugins import Factory, named
+from rl_core.settings.fields import options
+from rl_core.settings.resolve import resolve
+from rl_core.trajectory import Step, Unroll
+
+Figures = dict[str, tf.Tensor]
+
+_GROUPS_OF_THE_LOOP = ("run", "environment", "acting", "replay")
+
+
+class LearnerAgent(TFAgent):
+    """`train` takes trajectories [B, unroll_length + 1] from `collect_policy`, which may cross episodes.
+
+    `policy` is greedy. `LossInfo.extra` holds the figures that the launcher logs.
+    """
+
+    library: ClassVar[Library]
+
+    def __init__(
+        self,
+        time_step_spec: TimeStep,
+        action_spec: Any,
+        network: str | Factory | None = None,
+        *,
+        preset: str | None = None,
+        anneal_steps: int | None = None,
+        train_step_counter: tf.Variable | None = None,
+        **settings: Any,
+    ) -> None:
+        """
+        Args:
+            time_step_spec: of any environment whose observation is one array.
+            action_spec: one bounded array.
+            network: a torso's name, or a function that makes a new Keras layer.
+            preset: the packaged flagfile to start from, with the same default as in `train`.
+            anneal_steps: the calls of `train` over which the learning rate falls to 0. Default: it stays.
+            train_step_counter: counts those calls. Default: a new variable.
+            settings: `seed`, `unroll_length`, and any flag of the network, optimiser, rewards or loss.
+        """
+        self._refuse_what_cannot_work(anneal_steps, settings)
+        spec = spec_for_networks(time_step_spec.observation, action_spec)
+        if "seed" in settings:
+            tf.keras.utils.set_random_seed(settings["seed"])
+        algorithm = self.library.algorithm
+        with named(network, "network") as name:
+            values = {"anneal_learning_rate": anneal_steps is not None} | settings
+            self.settings: Any = resolve(
+                self.library.settings(spec, preset, name, **values), spec, allotted_cpus()
+            )
+            self.network = algorithm.make_network(spec, self.settings)
+            self.learner: Any = algorithm.make_learner(self.network, self.settings)
+        self._anneal_steps = anneal_steps
+        if train_step_counter is None:
+            train_step_counter = tf.Variable(0, dtype=tf.int64, trainable=False)
+        super().__init__(
+            time_step_spec,
+            action_spec,
+            policy=NetworkPolicy(self.network, True, time_step_spec, action_spec),
+            collect_policy=NetworkPolicy(self.network, False, time_step_spec, action_spec),
+            train_sequence_length=self.settings.acting.unroll_length + 1,
+            train_step_counter=train_step_counter,
+        )
+
+    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Figures:
+        """Learns from the batch, within a graph. The figures include `loss`."""
+        raise NotImplementedError
+
+    def _evaluate_loss(self, unroll: Unroll) -> tuple[tf.Tensor, Figures]:
+        return self.learner.loss(unroll)
+
+    def _train(self, experience: Trajectory, weights: tf.Tensor | None = None) -> LossInfo:
+        unroll, calls = self._as_unroll(experience, weights), self.train_step_counter
+        spent = tf.cast(calls, tf.float32) / self._anneal_steps if self._anneal_steps else tf.constant(0.0)
+        figures = self._update(unroll, spent)
+        if self.settings.model.normalise_observations == "random_play":
+            # There is no environment here to play in, so the first batch stands in.
+            encoder = self.network.body.encoder
+            is_first = tf.equal(encoder.moments.count, 0)
+            tf.cond(is_first, lambda: encoder.update_statistics(unroll.steps.observation), lambda: None)
+        for name, value in figures.items():
+            tf.summary.scalar(name, value, step=tf.cast(calls, tf.int64))
+        calls.assign_add(1)
+        return LossInfo(figures["loss"], figures)
+
+    def _loss(
+        self, experience: Trajectory, weights: tf.Tensor | None = None, training: bool = False
+    ) -> LossInfo:
+        return LossInfo(*self._evaluate_loss(self._as_unroll(experience, weights)))
+
+    def _as_unroll(self, experience: Trajectory, weights: tf.Tensor | None) -> Unroll:
+        if weights is not None:
+            raise InputError("These losses weigh all trajectories alike. Call the agent without weights.")
+        shape = tuple(experience.step_type.shape)
+        if len(shape) != 2 or shape[1] != self.train_sequence_length:
+            raise InputError(
+                f"Trajectories must have shape [batch, {self.train_sequence_length}], the agent's "
+                f"train_sequence_length, but have {list(shape)}. Change the buffer, or unroll_length."
+            )
+        return to_unroll(experience, self.network.spec.observation.dtype)
+
+    def _refuse_what_cannot_work(self, anneal_steps: int | None, settings: dict[str, Any]) -> None:
+        if tf.distribute.get_strategy().num_replicas_in_sync > 1:
+            raise InputError("This agent does not sum gradients over replicas. Make it outside the strategy.")
+        if anneal_steps is not None and anneal_steps < 1:
+            raise InputError(f"anneal_steps={anneal_steps} must be at least 1, or None for a constant rate.")
+        if settings.get("anneal_learning_rate") and anneal_steps is None:
+            raise InputError("To anneal the learning rate, pass anneal_steps.")
+        for setting in options(self.library.defaults):
+            is_ours = setting.group not in _GROUPS_OF_THE_LOOP or setting.name in ("seed", "unroll_length")
+            if setting.name in settings and not is_ours:
+                raise InputError(
+                    f"In TF-Agents your loop decides {setting.name}, not the agent. Leave it out."
+                )
+
+
+def to_unroll(experience: Trajectory, observation_dtype: Any) -> Unroll:
+    """A trajectory's row holds what followed its observation, and a step holds what led to it."""
+    rows = tf.nest.map_structure(lambda field: tf.experimental.numpy.swapaxes(field, 0, 1), experience)
+    info = rows.policy_info
+    if "state" in info:
+        state, action, reward = info["state"]["core"][0], info["state"]["prev_action"], info["reward"]
+    else:  # Only a recurrent core reads what led to row 0.
+        state, action, reward = tf.zeros((tf.shape(rows.reward)[1], 0)), info["draw"], rows.reward
+    steps = Step(
+        step_type=rows.step_type,
+        observation=tf.cast(rows.observation, observation_dtype),
+        prev_action=tf.concat([action[:1], info["draw"][:-1]], axis=0),
+        reward=tf.concat([reward[:1], rows.reward[:-1]], axis=0),
+        discount=tf.concat([tf.ones_like(rows.discount[:1]), rows.discount[:-1]], axis=0),
+    )
+    only_for_logs = dict.fromkeys(Unroll._fields[3:])
+    return Unroll(steps, info["behaviour"][:-1], state, **only_for_logs)

@@ -1,0 +1,104 @@
+"""Any of the project's networks as a `TFPolicy`."""
+
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_probability as tfp
+from tf_agents.policies import TFPolicy
+from tf_agents.trajectories import PolicyStep, TimeStep, time_step
+
+from rl_core.adapters.specs import action_array_spec, observation_array_spec
+from rl_core.distributions import Categorical, Distribution, distribution_for
+from rl_core.environments.specs import BoxActions, DiscreteActions
+from rl_core.errors import InputError
+from rl_core.networks.actions import environment_moments, to_environment
+from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.trajectory import Step
+
+
+class NetworkPolicy(TFPolicy):
+    """Its actions are in the environment's units and bounds.
+
+    Its info holds what learning needs and a trajectory lacks: the `draw` before it was scaled and clipped,
+    the `behaviour` distribution's parameters and, if it is recurrent, the `state` and `reward` it was given.
+    """
+
+    def __init__(
+        self,
+        network: PolicyNetwork,
+        greedy: bool = False,
+        time_step_spec: TimeStep | None = None,
+        action_spec: Any = None,
+    ) -> None:
+        """The specs are needed only where their types differ from those of `load_environment`."""
+        if not isinstance(network, PolicyNetwork):
+            raise InputError(
+                f"NetworkPolicy needs a network, not {type(network).__name__}. Pass the `network` of a "
+                "policy from `train` or `load`."
+            )
+        spec, draw = network.spec, network.step_signature().prev_action
+        info = {"draw": draw, "behaviour": tf.TensorSpec([spec.action.parameter_size])}
+        state: Any = ()
+        if network.body.state_size:
+            state = {"core": tf.TensorSpec([network.body.state_size]), "prev_action": draw}
+            info |= {"state": state, "reward": tf.TensorSpec([])}
+        super().__init__(
+            time_step_spec or time_step.time_step_spec(observation_array_spec(spec.observation)),
+            action_array_spec(spec.action) if action_spec is None else action_spec,
+            policy_state_spec=state,
+            info_spec=info,
+            clip=False,
+        )
+        self._spec, self._greedy, self._state_size = spec, greedy, network.body.state_size
+        # The variables and a method, so that PolicySaver does not try to save a Keras model.
+        self._weights, self._one_step = list(network.variables), network.one_step
+
+    def _action(self, time_step: TimeStep, policy_state: Any, seed: int | None = None) -> PolicyStep:
+        policy, parameters, core = self._respond(time_step, policy_state)
+        if self._greedy:
+            draw = policy.mode()
+        else:
+            draw = policy.sample(tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32, seed=seed))
+        return self._policy_step(time_step, policy_state, parameters, core, draw)
+
+    def _distribution(self, time_step: TimeStep, policy_state: Any) -> PolicyStep:
+        """The state and the info are those of taking the mode, as `GreedyPolicy` does."""
+        policy, parameters, core = self._respond(time_step, policy_state)
+        step = self._policy_step(time_step, policy_state, parameters, core, policy.mode())
+        if self._greedy:
+            return step._replace(action=tfp.distributions.Deterministic(step.action))
+        return step._replace(action=self._unclipped_distribution(policy))
+
+    def _respond(self, time_step: TimeStep, policy_state: Any) -> tuple[Distribution, tf.Tensor, tf.Tensor]:
+        observation, reward = tf.cast(time_step.observation, self._spec.observation.dtype), time_step.reward
+        if self._state_size:
+            core, prev_action = policy_state["core"], policy_state["prev_action"]
+        else:
+            core, prev_action = tf.zeros((tf.shape(observation)[0], 0)), reward  # Neither is read.
+        output = self._one_step(
+            Step(time_step.step_type, observation, prev_action, reward, time_step.discount), core
+        )
+        return distribution_for(self._spec.action, output.policy), output.policy, output.state
+
+    def _policy_step(
+        self, time_step: TimeStep, policy_state: Any, parameters: tf.Tensor, core: tf.Tensor, draw: tf.Tensor
+    ) -> PolicyStep:
+        action = tf.cast(to_environment(self._spec.action, draw), self.action_spec.dtype)
+        info = {"draw": draw, "behaviour": parameters}
+        if not self._state_size:
+            return PolicyStep(action, (), info)
+        info |= {"state": policy_state, "reward": time_step.reward}
+        return PolicyStep(action, {"core": core, "prev_action": draw}, info)
+
+    def _unclipped_distribution(self, policy: Distribution) -> tfp.distributions.Distribution:
+        actions, dtype = self._spec.action, self.action_spec.dtype
+        if isinstance(policy, Categorical):
+            assert isinstance(actions, DiscreteActions)
+            if not actions.start:
+                return tfp.distributions.Categorical(policy.logits, dtype=dtype)
+            values = tf.range(actions.start, actions.start + actions.count, dtype=dtype)
+            return tfp.distributions.FiniteDiscrete(values, policy.logits)
+        assert isinstance(actions, BoxActions)
+        moments = environment_moments(actions, policy.mean, policy.stddev)
+        normal = tfp.distributions.Normal(*(tf.cast(m, dtype) if dtype.is_floating else m for m in moments))
+        return tfp.distributions.Independent(normal, len(actions.space.shape))

@@ -1,0 +1,85 @@
+"""preprocessing.json, the file in an export that says what its policy expects."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from rl_core.environments.specs import DiscreteActions, EnvironmentSpec
+from rl_core.errors import InputError
+from rl_core.settings.fields import flat_values
+from rl_core.settings.training import EnvironmentSettings
+
+FILE_NAME = "preprocessing.json"
+FORMAT_VERSION = 1
+
+Description = dict[str, Any]
+
+_KEYS = ("algorithm", "frames", "protocol", "observation", "action", "state_size")
+_ATARI_STEPS = [
+    "Repeat each action for 4 frames, and sum their rewards.",
+    "Take the brighter of the last 2 frames at each pixel, in ALE's grey.",
+    "Resize to 84x84 with area interpolation.",
+    "Stack the last 4 results on the first axis, newest last, with zeros before a game's start.",
+]
+_LAST_STEP = "Pass the observation as it is: scaling and normalisation are inside the model."
+
+
+def describe_policy(
+    algorithm: str, settings: EnvironmentSettings, spec: EnvironmentSpec, state_size: int, frames: int
+) -> Description:
+    return {
+        "format_version": FORMAT_VERSION,
+        "algorithm": algorithm,
+        "frames": frames,
+        "preprocessing": [*(_ATARI_STEPS if spec.observation.is_frame_stack else []), _LAST_STEP],
+        "protocol": describe_protocol(settings, spec),
+        **describe_spaces(spec),
+        "state_size": state_size,
+    }
+
+
+def describe_protocol(settings: EnvironmentSettings, spec: EnvironmentSpec) -> dict[str, Any]:
+    """The environment's settings that apply to it, by the names of their flags."""
+    atari = flat_values(settings) if spec.observation.is_frame_stack else {}
+    atari.pop("count_rooms", None)
+    return atari | {"env": spec.name, "max_episode_frames": spec.time_limit}
+
+
+def describe_spaces(spec: EnvironmentSpec) -> dict[str, Any]:
+    seen, actions = spec.observation, spec.action
+    observation: dict[str, Any] = {"shape": list(seen.shape), "dtype": seen.dtype.name}
+    if seen.categories is not None:
+        observation |= {"count": len(seen.categories), "start": int(seen.categories.start)}
+    if isinstance(actions, DiscreteActions):
+        return {"observation": observation, "action": {"count": actions.count, "start": int(actions.start)}}
+    # JSON has no infinity.
+    low, high = ([x if math.isfinite(x) else None for x in b.tolist()] for b in (actions.low, actions.high))
+    action = {"shape": list(actions.space.shape), "low": low, "high": high}
+    return {"observation": observation, "action": action}
+
+
+def write_description(folder: Path, description: Description) -> None:
+    (folder / FILE_NAME).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+
+
+def read_description(folder: Path) -> Description:
+    path = folder / FILE_NAME
+    try:
+        description = json.loads(path.read_text(encoding="utf-8-sig"))
+        version = int(description["format_version"])
+        missing = [key for key in _KEYS if key not in description]
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(
+            f"{folder} has no {FILE_NAME}. Pass a folder that training or launchers.export wrote, such as "
+            "export/ in a run folder."
+        ) from error
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} cannot be read ({error!r}). Export the policy again.") from error
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade."
+        )
+    if missing:
+        raise InputError(f"{path} lacks {', '.join(missing)}. Export the policy again.")
+    return description

@@ -1,0 +1,105 @@
+"""Evaluates a policy: settles the protocol, plays, and sums the episodes up."""
+
+import os
+import statistics
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import scipy.stats
+
+from rl_core.environments.factory import atari_game, describe_environment
+from rl_core.errors import InputError
+from rl_core.evaluation.atari57 import reference_scores
+from rl_core.evaluation.description import describe_protocol, describe_spaces
+from rl_core.evaluation.episodes import play_episodes
+from rl_core.evaluation.policy import Policy
+from rl_core.plugins import Factory, named
+from rl_core.settings.fields import override
+from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
+
+CONFIDENCE = 0.95
+
+
+def evaluate(
+    policy: Policy,
+    env: str | Factory | None = None,
+    *,
+    episodes: int = 30,
+    greedy: bool = False,
+    seed: int = 0,
+    video: str | os.PathLike[str] | None = None,
+    stop: threading.Event | None = None,
+    **protocol: Any,
+) -> dict[str, Any]:
+    """Plays whole episodes, and returns what `launchers.evaluate` writes to evaluation.json.
+
+    Args:
+        policy: from `train`, `load` or `load_export`.
+        env: an id, or a class or function that makes an environment. Default: the one trained on.
+        episodes: how many to play.
+        greedy: whether to take the most likely action in place of a sample.
+        seed: for environments and actions.
+        video: an MP4 file for the first episode.
+        stop: ends the evaluation early, with an InterruptedError.
+        protocol: environment settings that differ from training's, such as `sticky_actions`.
+    """
+    if episodes < 1:
+        raise InputError(f"episodes={episodes} must be at least 1.")
+    with named(env, "env") as name:
+        # Another environment brings its own time limit.
+        another = {"env": name, "max_episode_frames": None} if _is_another(policy, name) else {}
+        settings = override(EnvironmentSettings(), **policy.description["protocol"] | another | protocol)
+        spec = describe_environment(settings)
+        for role, found in describe_spaces(spec).items():
+            if found != (expected := policy.description[role]):
+                raise InputError(
+                    f"The policy's {role} is {expected}, but that of {spec.name} is {found}. Evaluate it on "
+                    "an environment with the spaces that it was trained on."
+                )
+        # An environment with no time limit gets Atari's, so that evaluation always ends.
+        limit = spec.time_limit or ATARI_FRAME_CAP
+        settings = override(settings, max_episode_frames=limit)
+        played = play_episodes(policy, settings, episodes, seed, greedy, Path(video) if video else None, stop)
+        game = atari_game(settings.env)
+    if len(played) < episodes:
+        raise InterruptedError(f"Stopped after {len(played)} of {episodes} episodes.")
+    returns = [episode.score for episode in played]
+    mean = statistics.fmean(returns)
+    return {
+        "mean_return": mean,
+        "confidence_interval": confidence_interval(returns),
+        "median_return": statistics.median(returns),
+        **_atari_comparison(game, mean),
+        "returns": returns,
+        "lengths": [episode.length for episode in played],
+        "policy": str(policy.source),
+        "frames": policy.description["frames"],
+        "greedy": greedy,
+        "seed": seed,
+        "protocol": describe_protocol(settings, spec) | {"max_episode_frames": limit},
+    }
+
+
+def confidence_interval(samples: Sequence[float]) -> list[float] | None:
+    """Student's t interval for the mean, or None for a single sample."""
+    if len(samples) < 2:
+        return None
+    quantile = float(scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(samples) - 1))
+    mean, margin = statistics.fmean(samples), quantile * statistics.stdev(samples) / len(samples) ** 0.5
+    return [mean - margin, mean + margin]
+
+
+def _is_another(policy: Policy, env: str | None) -> bool:
+    return env not in (None, policy.description["protocol"]["env"])
+
+
+def _atari_comparison(game: str | None, mean: float) -> dict[str, Any]:
+    if (reference := reference_scores().get(game or "")) is None:
+        return {}
+    published = {
+        name: {"return": score, "human_normalised": reference.human_normalised(score)}
+        for name, score in reference._asdict().items()
+    }
+    return {"human_normalised": reference.human_normalised(mean), "published": published}

@@ -1,0 +1,48 @@
+"""An evaluation's result, as it is printed."""
+
+import statistics
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from rl_core.evaluation.scores import CONFIDENCE
+from rl_core.settings.fields import format_value
+
+_SUMMARIES: dict[str, Callable] = {
+    "mean": statistics.fmean,
+    "median": statistics.median,
+    "min": min,
+    "max": max,
+}
+_PUBLISHED = {
+    "impala_deep": "IMPALA paper, deep",
+    "impala_shallow": "IMPALA paper, shallow",
+    "human": "Human",
+    "random": "Random play",
+}
+
+
+def result_lines(result: Mapping[str, Any]) -> Iterator[str]:
+    protocol = dict(result["protocol"])
+    yield (
+        f"{protocol.pop('env')}: {len(result['returns'])} episodes, "
+        f"{'greedy' if result['greedy'] else 'sampled'} actions, seed {result['seed']}"
+    )
+    yield f"Policy: {result['policy']} ({result['frames']:,} frames)"
+    yield "Protocol: " + ", ".join(f"{name}={format_value(value)}" for name, value in protocol.items())
+    yield ""
+    yield " " * 6 + "".join(f"{name:>12}" for name in _SUMMARIES)
+    for label in ("return", "length"):
+        yield label + "".join(f"{summary(result[f'{label}s']):>12.2f}" for summary in _SUMMARIES.values())
+    if interval := result["confidence_interval"]:
+        low, high = interval
+        yield f"\n{CONFIDENCE:.0%} confidence interval of the mean return: {low:.2f} to {high:.2f}"
+    if "published" in result:
+        yield f"\n{'return':>34}{'human-normalised':>18}"
+        yield _score_row("This policy", result["mean_return"], result["human_normalised"])
+        for name, label in _PUBLISHED.items():
+            yield _score_row(label, *result["published"][name].values())
+        yield "The paper's agents had 200M frames, no sticky actions and a cap of 108,000 frames."
+
+
+def _score_row(label: str, score: float, normalised: float) -> str:
+    return f"{label:<22}{score:>12.2f}{normalised:>18.1%}"
