@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from benchmarks.curves import WINDOW, Curve, read_curve, seed_folders
+from benchmarks.curves import WINDOW, Curve, median_curve, read_curve, seed_folders
 
 _PANELS_PER_ROW = 3
 _SCORE = f"mean of the last {WINDOW} episodes"
@@ -37,9 +37,7 @@ def draw_comparison(groups: dict[str, list[Curve]], threshold: float, label: str
     medians = figure.add_subplot(1, 2, 1, xlabel="frames", ylabel=_SCORE, title="median over seeds")
     costs = figure.add_subplot(1, 2, 2, xlabel=label, ylabel=f"frames to {threshold:g}", title="each seed")
     for position, (name, curves) in enumerate(groups.items()):
-        frames = np.linspace(0, min(curve.frames[-1] for curve in curves), 200)
-        median = np.median([np.interp(frames, curve.frames, curve.score) for curve in curves], axis=0)
-        medians.plot(frames, median, f"C{position}", label=name)
+        medians.plot(*median_curve(curves), f"C{position}", label=name)
         for offset, curve in zip(np.linspace(-0.15, 0.15, len(curves)), curves, strict=True):
             index = curve.first_at(threshold)
             needed, marker = (curve.frames[-1], "x") if index is None else (curve.frames[index], "o")

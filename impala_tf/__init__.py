@@ -1,6 +1,6 @@
 """IMPALA (Espeholt et al., 2018, arXiv:1802.01561).
 
-The maths is `impala_tf.vtrace.vtrace`.
+The maths is `impala_tf.vtrace.vtrace`, and the estimators in `impala_tf.returns`.
 """
 
 from typing import TYPE_CHECKING

@@ -8,7 +8,7 @@ from impala_tf.network import ImpalaNetwork
 from impala_tf.settings import ImpalaSettings
 from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
 from rl_core.distributions import distribution_for
-from rl_core.optimizer import Optimizer
+from rl_core.optimizer import Adaptable, Optimizer
 from rl_core.rewards import learning_transitions
 from rl_core.trajectory import Step, Unroll, join_environments, select_environments
 
@@ -19,7 +19,17 @@ class ImpalaLearner(Learner):
         self._settings = settings
         self.network = network
         self.optimizer = Optimizer(network.trainable_variables, settings.optimization)
+        self.entropy_cost = Adaptable(settings.loss.entropy_cost)
         self.compiled_step = tf.function(self._step, autograph=False)
+
+    def adapt(
+        self, learning_rate: float, entropy_cost: float, optimizer_epsilon: float, max_gradient_norm: float
+    ) -> None:
+        """Changes the hyperparameters of the next update, with no new trace."""
+        self.optimizer.learning_rate.variable.assign(learning_rate)
+        self.optimizer.epsilon.variable.assign(optimizer_epsilon)
+        self.optimizer.max_gradient_norm.variable.assign(max_gradient_norm)
+        self.entropy_cost.variable.assign(entropy_cost)
 
     def update(
         self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
@@ -40,6 +50,7 @@ class ImpalaLearner(Learner):
             output.value,
             learning_transitions(unroll, self._settings.rewards),
             self._settings.loss,
+            self.entropy_cost.variable.read_value(),
         )
 
     def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
+from impala_tf.corrections import corrected_log_probs, corrected_targets
 from impala_tf.settings import LossSettings
-from impala_tf.vtrace import vtrace
 from rl_core.distributions import Distribution, importance_weight_figures
 from rl_core.recursion import masked, masked_mean, standardised
 from rl_core.trajectory import Transitions
@@ -15,6 +15,7 @@ def impala_loss(
     values: tf.Tensor,
     transitions: Transitions,
     settings: LossSettings,
+    entropy_cost: tf.Tensor | None = None,
 ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
     """L = Σ_{t,b} [−A·log π(a|x) + value_cost·½(v − V(x))² − entropy_cost·H(π)]
 
@@ -23,7 +24,8 @@ def impala_loss(
         behaviour: μ as the actor recorded it, [T, B].
         values: V from the learner's weights, [T+1, B].
         transitions: with rewards as they are to be learnt, and γ in the discounts.
-        settings: thresholds and weights.
+        settings: the correction, its thresholds, and the weights.
+        entropy_cost: in place of the settings' own, where it changes during a run.
 
     Returns:
         The loss, and figures to log, whose terms are unweighted means per step.
@@ -31,23 +33,15 @@ def impala_loss(
     valid = transitions.valid
     log_probs = policy.log_prob(transitions.actions)
     log_rhos = tf.stop_gradient(log_probs - behaviour.log_prob(transitions.actions))
-    targets, advantages = vtrace(
-        values,
-        transitions.rewards,
-        transitions.discounts,
-        log_rhos,
-        rho_bar=settings.rho_bar,
-        c_bar=settings.c_bar,
-        lambda_=settings.vtrace_lambda,
-        valid=valid,
-    )
+    targets, advantages = corrected_targets(values, log_rhos, transitions, settings)
     if settings.normalise_advantages:
         advantages = standardised(advantages, valid)
 
-    policy_loss = -advantages * log_probs
+    policy_loss = -advantages * corrected_log_probs(log_probs, settings)
     value_loss = 0.5 * tf.square(targets - values[:-1])
     entropy = policy.entropy()
-    terms = policy_loss + settings.value_cost * value_loss - settings.entropy_cost * entropy
+    entropy_weight = settings.entropy_cost if entropy_cost is None else entropy_cost
+    terms = policy_loss + settings.value_cost * value_loss - entropy_weight * entropy
     loss = (
         tf.reduce_sum(masked(terms, valid)) if settings.loss_reduction == "sum" else masked_mean(terms, valid)
     )

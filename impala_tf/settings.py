@@ -9,6 +9,11 @@ from rl_core.settings.training import TrainingSettings
 
 @dataclass(frozen=True, kw_only=True)
 class LossSettings(Checked):
+    correction: str = option(
+        "vtrace",
+        "The off-policy correction. The others are the paper's ablations.",
+        choices=("vtrace", "one_step", "epsilon", "none"),
+    )
     rho_bar: float = option(1.0, "Clips the importance weight of each TD error.", above=0)
     c_bar: float = option(1.0, "Clips the importance weights in the trace.", at_least=0)
     vtrace_lambda: float = option(1.0, "Decays the trace at each step.", at_least=0, at_most=1)

@@ -23,14 +23,14 @@ class _ValueParser(flags.ArgumentParser):
         return parse_value(self._setting, argument)
 
 
-def parse_settings(arguments: Sequence[str], defaults: S, usage: str, algorithm: str = "") -> S:
+def parse_settings(arguments: Sequence[str], defaults: S, usage: str, *packaged: str) -> S:
     """Returns `defaults` with the flags applied, or prints the help and exits if that is asked for.
 
     Args:
         arguments: the command line, without the program.
         defaults: a dataclass of `option` fields, or of groups of them.
         usage: the top of the help.
-        algorithm: whose packaged flagfiles are meant.
+        packaged: the commands whose packaged flagfiles are meant, in order.
     """
     if _HELP_FLAGS & set(arguments):
         print(_help(defaults, usage))
@@ -43,7 +43,7 @@ def parse_settings(arguments: Sequence[str], defaults: S, usage: str, algorithm:
             flags.DEFINE(_ValueParser(setting), setting.name, None, setting.help, flag_values=values)
     known = flat_values(defaults)
     try:
-        _, *stray = values(["", *expand_flagfiles(arguments, algorithm)])
+        _, *stray = values(["", *expand_flagfiles(arguments, packaged)])
     except flags.UnrecognizedFlagError as error:
         hint = suggestion(error.flagname, known, prefix="--")
         raise InputError(f"There is no flag --{error.flagname}.{hint} --help lists them all.") from error

@@ -21,7 +21,7 @@ from rl_core.settings.fields import option
 class EvaluationSettings(StoredRun):
     export_dir: str | None = option(None, "An export to evaluate, in place of --run_dir.")
     output_dir: str | None = option(None, "Where results go. Default: the run's folder, or the export's.")
-    episodes: int = option(30, "Episodes to play.", at_least=1)
+    episodes: int = option(30, "Episodes to play, in each task if there are several.", at_least=1)
     greedy: bool = option(False, "Take the most likely action in place of a sample.")
     video: bool = option(False, "Film the first episode, as evaluation.mp4.")
     seed: int = option(0, "Seeds environments and actions.", at_least=0)
@@ -70,7 +70,8 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     print("\n".join(result_lines(result)))
     path = output / "evaluation.json"
     write_whole(path, json.dumps(result, indent=2) + "\n")
-    print(f"\nWrote {path}" + (f" and {video}" if video else ""))
+    films = [own["video"] for own in result.get("tasks", {"": result}).values() if video]
+    print(f"\nWrote {', '.join([str(path), *films])}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,9 @@ from rl_core.errors import InputError, suggestion
 from rl_core.settings.presets import packaged_folder
 
 
-def expand_flagfiles(arguments: Sequence[str], algorithm: str, parents: tuple[Path, ...] = ()) -> list[str]:
+def expand_flagfiles(
+    arguments: Sequence[str], commands: Sequence[str], parents: tuple[Path, ...] = ()
+) -> list[str]:
     """Puts each flagfile's flags where it is named, so that later flags override them."""
     expanded = []
     remaining = iter(arguments)
@@ -18,22 +20,22 @@ def expand_flagfiles(arguments: Sequence[str], algorithm: str, parents: tuple[Pa
         if flag not in ("--flagfile", "-flagfile"):
             expanded.append(argument)
             continue
-        path = _find(name if equals else next(remaining, ""), algorithm, parents)
+        path = _find(name if equals else next(remaining, ""), commands, parents)
         if path in parents:
             raise InputError(f"{path} includes itself, through {parents[-1]}. Remove that --flagfile line.")
-        expanded += expand_flagfiles(list(_read(path)), algorithm, (*parents, path))
+        expanded += expand_flagfiles(list(_read(path)), commands, (*parents, path))
     return expanded
 
 
-def _find(name: str, algorithm: str, parents: tuple[Path, ...]) -> Path:
+def _find(name: str, commands: Sequence[str], parents: tuple[Path, ...]) -> Path:
     """Looks beside the including file, then in the working directory, then among the packaged files."""
-    packaged = packaged_folder(algorithm)
-    for folder in [*(parent.parent for parent in parents[-1:]), Path(), packaged]:
+    packaged = [packaged_folder(command) for command in commands]
+    for folder in [*(parent.parent for parent in parents[-1:]), Path(), *packaged]:
         path = (folder / Path(name).expanduser()).absolute()
         # A user's atari.flags may well begin by including the packaged one.
-        if path.exists() and not path.is_dir() and (folder == packaged or path not in parents[-1:]):
+        if path.exists() and not path.is_dir() and (folder in packaged or path not in parents[-1:]):
             return path
-    names = sorted(path.name for path in packaged.glob("*.flags"))
+    names = sorted({path.name for folder in packaged for path in folder.glob("*.flags")})
     listing = f" The packaged ones are {', '.join(names)}." if names else ""
     raise InputError(f"--flagfile={name} names no file.{suggestion(name, names)}{listing}")
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from impala_tf.pbt.population import best_member_folder
 from launchers.algorithms import DEFAULTS, load_algorithm
 from rl_core.errors import InputError
 from rl_core.machine import allotted_cpus
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredRun(Checked):
-    run_dir: str | None = option(None, "The run's folder.")
+    run_dir: str | None = option(None, "The run's folder. A population's stands for its best member.")
     checkpoint: str = option("newest", "newest, best, or the name of a folder in the run's checkpoints/.")
     env: str | None = option(None, "An environment with the same spaces. Default: the one trained on.")
 
@@ -29,7 +30,10 @@ class StoredRun(Checked):
         return local_path(self.run_dir, "run_dir")
 
     def load(self) -> "Policy":
-        record = read_record(self.folder)
+        folder = self.folder
+        if read_record(folder).algorithm == "pbt":
+            folder = best_member_folder(folder)
+        record = read_record(folder)
         if record.algorithm not in DEFAULTS:
             raise InputError(
                 f"{self.folder} is a run of {record.algorithm}, which this release lacks. Upgrade."
@@ -40,4 +44,4 @@ class StoredRun(Checked):
 
         configure_tensorflow(min(settings.run.op_threads or 1, allotted_cpus()))
         settings = override(settings, env=self.env or settings.environment.env)
-        return load_policy(load_algorithm(record.algorithm), settings, self.folder, self.checkpoint)
+        return load_policy(load_algorithm(record.algorithm), settings, folder, self.checkpoint)

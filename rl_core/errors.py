@@ -12,6 +12,10 @@ class RunError(RuntimeError):
     """Work that had started cannot go on."""
 
 
+class DivergedError(RunError):
+    """A loss or a gradient is not finite."""
+
+
 def suggestion(mistyped: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence to append to a message, or nothing if no known name is close."""
     matches = difflib.get_close_matches(mistyped, list(known), n=1)

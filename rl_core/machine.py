@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 _CGROUP = Path("/sys/fs/cgroup")
+_sharers = 1
 
 
 def _cgroup_numbers(*names: str) -> list[int]:
@@ -19,15 +20,21 @@ def _cgroup_numbers(*names: str) -> list[int]:
     return numbers if all(number > 0 for number in numbers) else []
 
 
+def share_cpus(processes: int) -> None:
+    """Tells this process that it is one of so many, which have the same CPUs between them."""
+    global _sharers
+    _sharers = processes
+
+
 def allotted_cpus() -> int:
-    """CPUs in the affinity mask, or fewer under a container's quota."""
+    """This process's share of the CPUs in its affinity mask, or of fewer under a container's quota."""
     cpus = len(os.sched_getaffinity(0))
     if limit := _cgroup_numbers("cpu.max") or _cgroup_numbers(
         "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
     ):
         quota, period = limit
-        return min(cpus, math.ceil(quota / period))
-    return cpus
+        cpus = min(cpus, math.ceil(quota / period))
+    return max(1, cpus // _sharers)
 
 
 def allotted_memory() -> int:

@@ -9,6 +9,13 @@ from rl_core.settings.training import OptimizerSettings
 _ADAM_BETA1, _ADAM_BETA2 = 0.9, 0.999
 
 
+class Adaptable:
+    """A setting that can change under a compiled function. It is no tf.Module, so no checkpoint holds it."""
+
+    def __init__(self, value: float) -> None:
+        self.variable = tf.Variable(value, dtype=tf.float32, trainable=False)
+
+
 class Optimizer(tf.Module):
     """Steps a fixed list of variables with TensorFlow's fused kernels.
 
@@ -24,6 +31,9 @@ class Optimizer(tf.Module):
         self.mean_squares = [tf.Variable(initial_square(weight), trainable=False) for weight in weights]
         self.momenta = [tf.Variable(tf.zeros_like(weight), trainable=False) for weight in weights]
         self.steps = tf.Variable(0, dtype=tf.int64, trainable=False)
+        self.learning_rate = Adaptable(settings.learning_rate)
+        self.epsilon = Adaptable(settings.optimizer_epsilon)
+        self.max_gradient_norm = Adaptable(settings.max_gradient_norm)
 
     def step(self, gradients: Sequence[tf.Tensor], budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         """Descends `gradients`, unless they are not finite, and returns figures to log.
@@ -33,14 +43,13 @@ class Optimizer(tf.Module):
             budget_spent: the share of the run that is over, from 0 to 1.
         """
         settings = self._settings
-        rate = tf.constant(settings.learning_rate, tf.float32)
+        rate = self.learning_rate.variable.read_value()
         if settings.anneal_learning_rate:
             rate *= tf.maximum(0.0, 1.0 - budget_spent)
         dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
         norm = tf.linalg.global_norm(dense)
-        clipped = (
-            tf.clip_by_global_norm(dense, limit, norm)[0] if (limit := settings.max_gradient_norm) else dense
-        )
+        limit = self.max_gradient_norm.variable.read_value()
+        clipped = tf.clip_by_global_norm(dense, limit, norm)[0] if settings.max_gradient_norm else dense
         tf.cond(tf.math.is_finite(norm), lambda: self._apply(clipped, rate), lambda: None)
         return {"gradient_norm": norm, "learning_rate": rate}
 
@@ -48,13 +57,14 @@ class Optimizer(tf.Module):
         settings = self._settings
         steps = tf.cast(self.steps.assign_add(1), tf.float32)
         beta1_power, beta2_power = _ADAM_BETA1**steps, _ADAM_BETA2**steps
+        epsilon = self.epsilon.variable.read_value()
         slots = zip(self._weights, self.mean_squares, self.momenta, gradients, strict=True)
         for weight, mean_square, momentum, gradient in slots:
             shared = {
                 "var": weight.handle,
                 "grad": gradient,
                 "lr": rate,
-                "epsilon": settings.optimizer_epsilon,
+                "epsilon": epsilon,
             }
             if settings.optimizer == "rmsprop":
                 tf.raw_ops.ResourceApplyRMSProp(

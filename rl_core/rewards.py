@@ -12,6 +12,8 @@ def learning_transitions(unroll: Unroll, settings: RewardSettings) -> Transition
     rewards = transitions.rewards
     if settings.reward_clipping == "unit":
         rewards = tf.clip_by_value(rewards, -1.0, 1.0)
+    elif settings.reward_clipping == "asymmetric":
+        rewards = tf.where(rewards < 0, 0.3, 1.0) * 5 * tf.tanh(rewards / 5)
     return transitions._replace(
         rewards=settings.reward_scale * rewards, discounts=settings.discount * transitions.discounts
     )

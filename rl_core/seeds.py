@@ -11,6 +11,8 @@ class Stream(enum.IntEnum):
     RANDOM_PLAY = 2
     LEARNER = 3
     ACTOR = 4
+    MEMBER = 5
+    EVOLUTION = 6
 
 
 def derive_seed(seed: int, stream: Stream, *indices: int) -> int:

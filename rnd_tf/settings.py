@@ -45,6 +45,8 @@ class RolloutSettings(ActingSettings):
         super().__post_init__()
         if not self.synchronous:
             raise InputError("PPO learns from its own newest policy only. Leave out --nosynchronous.")
+        if self.policy_lag:
+            raise InputError("PPO learns from its own newest policy only. Leave out --policy_lag.")
 
 
 @dataclass(frozen=True, kw_only=True)

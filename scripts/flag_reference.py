@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from impala_tf.pbt.settings import PbtSettings
 from launchers.algorithms import DEFAULTS
 from launchers.benchmark import BenchmarkSettings
 from launchers.evaluate import EvaluationSettings
@@ -33,6 +34,16 @@ def reference() -> str:
     for command, defaults in (DEFAULTS | commands).items():
         names = [s.name for s in options(defaults) if command in commands or s.name not in shared]
         lines += [f"## launchers.{command}", "", *_table({"Default": defaults}, names), ""]
+    impalas = {setting.name for setting in options(DEFAULTS["impala"])}
+    names = [setting.name for setting in options(PbtSettings()) if setting.name not in impalas]
+    lines += [
+        "## launchers.pbt",
+        "",
+        "It takes IMPALA's flags too.",
+        "",
+        *_table({"Default": PbtSettings()}, names),
+        "",
+    ]
     return "\n".join(lines)
 
 

@@ -95,3 +95,27 @@ def nearest_allowed(g, k, delta):
         tol=1e-12,
     )
     return result.x
+
+
+def td_error_sum(values, rewards, discounts, log_rhos, lambdas, valid, n):
+    """G_s = V(x_s) + Σ_t (Π_{i=s}^{t-1} γ_i λ_{i+1}) ρ_{s:t} δ_t"""
+    targets = np.array(values[:-1], np.float64)
+    for s in range(len(rewards)):
+        for t in range(s, segment_end(valid, s))[:n]:
+            delta = rewards[t] + discounts[t] * values[t + 1] - values[t]
+            trace = np.prod(discounts[s:t]) * np.prod(lambdas[s + 1 : t + 1])
+            targets[s] += trace * np.exp(np.sum(log_rhos[s : t + 1])) * delta
+    return targets
+
+
+def importance_sampled(values, rewards, discounts, log_rhos, valid, n, whole):
+    """Each reward is weighed by the ρ of every action in the return, or only of those up to its own."""
+    targets = np.zeros(len(rewards))
+    for s in range(len(rewards)):
+        ending = next((t + 1 for t in range(s, len(rewards)) if not discounts[t]), len(rewards))
+        end = min(segment_end(valid, s), ending, s + (n or len(rewards)))
+        for t in range(s, end):
+            weight = np.exp(np.sum(log_rhos[s : end if whole else t + 1]))
+            targets[s] += weight * np.prod(discounts[s:t]) * rewards[t]
+        targets[s] += np.exp(np.sum(log_rhos[s:end])) * np.prod(discounts[s:end]) * values[end]
+    return targets

@@ -211,3 +211,15 @@ gymnasium.register("TimeLimitedContinuous-v0", Constant, max_episode_steps=3, kw
 gymnasium.register("Corridor-v0", Corridor, max_episode_steps=20)
 gymnasium.register("Ending-v0", Constant, kwargs={"ending": True})
 gymnasium.register("Endless-v0", Constant)
+
+
+class Slow(Constant):
+    """Pays 5 at each step, and takes its time."""
+
+    def step(self, action):
+        time.sleep(0.001)
+        observation, _, *rest = super().step(action)
+        return observation, 5.0, *rest
+
+
+gymnasium.register("Slow-v0", Slow, max_episode_steps=3)

@@ -58,3 +58,12 @@ def test_tf_agents_loop(tmp_path, algorithm):
 def test_rnd_bonus(tmp_path):
     without, with_bonus = numbers_printed_last(tmp_path, "rnd_bonus.py")
     assert without == 0 and with_bonus > 20
+
+
+def test_random_walk(tmp_path):
+    n, n_error, lambda_, lambda_error, *_ = numbers_printed_last(
+        tmp_path, "random_walk.py", "walk.png", "--runs=10"
+    )
+    # As in the book: something between one step and the whole episode is best, with an error near 0.27.
+    assert 1 < n < 64 and 0 < lambda_ < 1 and [n_error, lambda_error] == pytest.approx([0.27, 0.27], abs=0.04)
+    assert (tmp_path / "walk.png").stat().st_size

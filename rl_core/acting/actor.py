@@ -50,7 +50,7 @@ class Actor:
             episode_length=np.stack(lengths),
             room=np.stack(rooms),
             env_id=self._env_ids,
-            task_id=np.zeros_like(self._env_ids),
+            task_id=environments.task_ids,
             policy_version=np.full(environments.size, self.policy_version, np.int64),
         )
 

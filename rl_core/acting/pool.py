@@ -79,11 +79,12 @@ class ActorPool:
             self._failures.append(error)
 
     def _act(self, actor: Actor, writer: UnrollWriter, waiting: Stopwatch) -> None:
-        synchronous = self._settings.synchronous
+        synchronous, update = self._settings.synchronous, -1
         while not self._stop.is_set():
             with waiting:
-                weights = self._weights.newer_than(actor.policy_version, _POLL_SECONDS if synchronous else 0)
-            if weights is not None:
+                news = self._weights.after(update, _POLL_SECONDS if synchronous else 0)
+            if news is not None:
+                update, weights = news
                 actor.load(weights)
             elif synchronous:
                 continue

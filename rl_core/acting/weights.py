@@ -1,5 +1,6 @@
 """Hands the learner's weights to the actors."""
 
+import collections
 import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,9 +15,10 @@ class Weights(NamedTuple):
 
 
 class WeightBoard:
-    """The newest whole set of a network's weights. Tensors are immutable, so threads share them."""
+    """A network's weights, as they were `lag` updates ago. Tensors are immutable, so threads share them."""
 
-    def __init__(self, network: tf.keras.Model, version: int) -> None:
+    def __init__(self, network: tf.keras.Model, version: int, lag: int = 0) -> None:
+        self._history: collections.deque[Weights] = collections.deque(maxlen=lag + 1)
         variables = network.variables
         read = tf.function(lambda: [variable.read_value() for variable in variables], autograph=False)
         self._read = read.get_concrete_function()
@@ -26,13 +28,14 @@ class WeightBoard:
     def publish(self, version: int) -> None:
         weights = Weights(version, self._read())
         with self._changed:
-            self._newest = weights
+            self._history.append(weights)
             self._changed.notify_all()
 
-    def newer_than(self, version: int, timeout: float = 0) -> Weights | None:
+    def after(self, update: int, timeout: float = 0) -> tuple[int, Weights] | None:
+        """The learner's latest update and the weights to act with, once it has got past `update`."""
         with self._changed:
-            is_newer = self._changed.wait_for(lambda: self._newest.version > version, timeout)
-            return self._newest if is_newer else None
+            has_news = self._changed.wait_for(lambda: self._history[-1].version > update, timeout)
+            return (self._history[-1].version, self._history[0]) if has_news else None
 
 
 def weight_loader(network: tf.keras.Model) -> Callable[..., None]:

@@ -9,6 +9,7 @@ from tf_agents.trajectories import TimeStep, time_step
 
 from rl_core.adapters.specs import action_array_spec, observation_array_spec, spec_of_space
 from rl_core.environments.factory import atari_game, make_environments, make_gymnasium_env
+from rl_core.environments.tasks import task_names
 from rl_core.errors import InputError
 from rl_core.machine import allotted_cpus
 from rl_core.plugins import Factory, named
@@ -44,6 +45,8 @@ def load_environment(
         return GymnasiumEnvironment(env, seed)
     with named(env, "env") as name:
         settings = override(EnvironmentSettings(), env=name, **protocol)
+        if len(task_names(settings.env)) > 1:
+            raise InputError(f"{name} lists several environments. Load each, and use BatchedPyEnvironment.")
         if atari_game(settings.env):
             return AtariEnvironment(settings, batch_size, seed, render)
         members = [

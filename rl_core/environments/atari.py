@@ -7,16 +7,17 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from ale_py import Action
 from ale_py.vector_env import AtariVectorEnv
 
 from rl_core.environments.atari_processes import ROOM_ADDRESSES, AtariProcesses
 from rl_core.environments.batch import Outcome
 from rl_core.environments.rooms import rooms_in
-from rl_core.environments.specs import DiscreteActions, EnvironmentSpec, ObservationSpec, discrete_values
+from rl_core.environments.specs import DiscreteActions, EnvironmentSpec, ObservationSpec
 from rl_core.errors import RunError
 from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
 
-_ACTION_REPEAT = 4
+_ACTION_REPEAT, _FULL_ACTION_COUNT = 4, 18
 _OBSERVATION = ObservationSpec((4, 84, 84), np.dtype(np.uint8), is_pixels=True, is_frame_stack=True)
 _GAME_ID = re.compile(r"(?:ALE/)?(\w+?)(?:(?:NoFrameskip|Deterministic)?-v[045])?", re.IGNORECASE)
 
@@ -35,6 +36,13 @@ def find_game(env: str) -> str | None:
     match = _GAME_ID.fullmatch(env)
     wanted = match[1].replace("_", "").lower() if match else None
     return next((game for game in atari_games() if game.replace("_", "") == wanted), None)
+
+
+def _full_action_indices(legal: list[Action]) -> np.ndarray:
+    """Each of the 18 actions' place among a game's legal ones. A game with no button ignores it."""
+    names = [action.name for action in legal]
+    wanted = [Action(value).name for value in range(_FULL_ACTION_COUNT)]
+    return np.array([names.index(n if n in names else n.removesuffix("FIRE") or "NOOP") for n in wanted])
 
 
 class AtariSimulator:
@@ -59,14 +67,15 @@ class AtariSimulator:
         )
         if rooms and game in ROOM_ADDRESSES:
             self._games = AtariProcesses(game, size, min(size, threads), **protocol)
-            actions = make(1).single_action_space
+            legal = make(1).ale.get_action_set()
         else:
             self._games = make(size, num_threads=min(size, threads))
-            actions = self._games.single_action_space
+            legal = self._games.ale.get_action_set()
         # The vector environment cannot render, so a twin of the first game plays along in colour.
         self._twin = make(1, img_height=210, img_width=160, grayscale=False, stack_num=1) if render else None
         self._terminal_on_life_loss = settings.terminal_on_life_loss
-        self._action_count = len(discrete_values(actions))
+        self._indices = _full_action_indices(legal) if settings.full_action_space else np.arange(len(legal))
+        self._action_count = len(self._indices)
         self.size = size
         self.spec = EnvironmentSpec(
             atari_games()[game], _OBSERVATION, DiscreteActions(self._action_count), _ACTION_REPEAT, time_limit
@@ -82,6 +91,7 @@ class AtariSimulator:
     def step(self, actions: np.ndarray) -> Outcome:
         if actions.min() < 0 or actions.max() >= self._action_count:  # ALE would hang.
             raise RunError(f"{self.spec.name} has actions 0 to {self._action_count - 1}, but got {actions}.")
+        actions = self._indices[actions]
         observation, reward, terminated, truncated, info = self._games.step(actions)
         life_lost = (info["lives"] < self._lives) & self._terminal_on_life_loss
         self._lives, self.rooms = info["lives"], rooms_in(info, self.size)

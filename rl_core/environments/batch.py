@@ -22,8 +22,10 @@ class Simulator(Protocol):
     spec: EnvironmentSpec
     size: int
     frames_per_second: float
-    rooms: np.ndarray
-    """The room of each newest observation, or NO_ROOM."""
+
+    @property
+    def rooms(self) -> np.ndarray:
+        """The room of each newest observation, or NO_ROOM."""
 
     def reset(self, seed: int) -> np.ndarray: ...
 
@@ -42,6 +44,7 @@ class EnvironmentBatch:
         self.simulator = simulator
         self.spec = simulator.spec
         self.size = simulator.size
+        self.task_ids = getattr(simulator, "task_ids", np.zeros(self.size, np.int32))
         self.reset(seed)
 
     def reset(self, seed: int) -> Step:

@@ -1,6 +1,7 @@
 """Makes the environments that `--env` names."""
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 from typing import Any
@@ -12,6 +13,7 @@ from rl_core.environments.atari import AtariSimulator, atari_games, find_game
 from rl_core.environments.batch import EnvironmentBatch, Simulator
 from rl_core.environments.gymnasium_simulator import GymnasiumSimulator
 from rl_core.environments.specs import EnvironmentSpec
+from rl_core.environments.tasks import ATARI57, MultiTaskSimulator, task_names
 from rl_core.errors import InputError, suggestion
 from rl_core.extras import install_command
 from rl_core.plugins import Factory, find_factory, is_from_script
@@ -26,7 +28,7 @@ def make_environments(
     render: bool = False,
     rooms: bool = False,
 ) -> EnvironmentBatch:
-    """`size` environments, seeded `seed`, `seed + 1` and so on.
+    """`size` environments, seeded `seed`, `seed + 1` and so on. Several tasks share them out evenly.
 
     Only Atari uses `threads`, and `rooms`, which reads the room from RAM in the games that have rooms.
     """
@@ -36,7 +38,8 @@ def make_environments(
 def describe_environment(settings: EnvironmentSettings) -> EnvironmentSpec:
     """Makes the environment to see its spaces, and refuses it if it cannot be trained on."""
     # Only a second call shows whether a factory makes a new one each time.
-    size = 1 if isinstance(_id_or_factory(settings.env), str) else 2
+    tasks = task_names(settings.env)
+    size = len(tasks) * (1 if all(isinstance(_id_or_factory(task), str) for task in tasks) else 2)
     with contextlib.closing(
         _make_simulator(settings, size, threads=1, render=False, rooms=False)
     ) as simulator:
@@ -76,6 +79,26 @@ def make_gymnasium_env(settings: EnvironmentSettings, render: bool = False) -> g
 
 
 def _make_simulator(
+    settings: EnvironmentSettings, size: int, threads: int, render: bool, rooms: bool
+) -> Simulator:
+    tasks = task_names(settings.env)
+    if len(tasks) == 1:
+        return _make_one_task(settings, size, threads, render, rooms)
+    simulators = []
+    with contextlib.ExitStack() as on_failure:
+        for index, task in enumerate(tasks[:size]):
+            # One policy head serves all games, so an action must mean the same in each.
+            own = dataclasses.replace(settings, env=task, full_action_space=True)
+            simulators.append(
+                _make_one_task(own, len(range(index, size, len(tasks))), threads, render, False)
+            )
+            on_failure.callback(simulators[-1].close)
+        together = MultiTaskSimulator(simulators, is_atari57=settings.env.lower() == ATARI57)
+        on_failure.pop_all()
+    return together
+
+
+def _make_one_task(
     settings: EnvironmentSettings, size: int, threads: int, render: bool, rooms: bool
 ) -> Simulator:
     if game := atari_game(settings.env):

@@ -70,6 +70,15 @@ class BoxActions:
         self.shape = (self.size,)
         self.parameter_size = 2 * self.size
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, BoxActions) and self.space == other.space
+
+    def __hash__(self) -> int:
+        return hash(self.shape)
+
+    def __repr__(self) -> str:
+        return repr(self.space)
+
     def to_environment(self, actions: np.ndarray) -> np.ndarray:
         """A rescaled, clipped copy. The unroll keeps the draw itself, whose density is known."""
         scaled = np.clip(self.centre + self.half_range * actions, self.low, self.high)
@@ -91,6 +100,8 @@ class EnvironmentSpec:
     frames_per_step: int = 1
     time_limit: int | None = None
     """In frames."""
+    tasks: tuple[str, ...] = ()
+    """The environments' names, if there are several."""
 
 
 def spec_from_spaces(

@@ -1,6 +1,7 @@
 """Evaluates a policy: settles the protocol, plays, and sums the episodes up."""
 
 import os
+import re
 import statistics
 import threading
 from collections.abc import Sequence
@@ -9,15 +10,15 @@ from typing import Any
 
 import scipy.stats
 
-from rl_core.environments.factory import atari_game, describe_environment
+from rl_core.environments.factory import describe_environment
 from rl_core.errors import InputError
-from rl_core.evaluation.atari57 import reference_scores
 from rl_core.evaluation.description import describe_protocol, describe_spaces
 from rl_core.evaluation.episodes import play_episodes
 from rl_core.evaluation.policy import Policy
 from rl_core.plugins import Factory, named
 from rl_core.settings.fields import override
 from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
+from rl_core.task_scores import human_normalised_summary, published_scores
 
 CONFIDENCE = 0.95
 
@@ -38,10 +39,10 @@ def evaluate(
     Args:
         policy: from `train`, `load` or `load_export`.
         env: an id, or a class or function that makes an environment. Default: the one trained on.
-        episodes: how many to play.
+        episodes: how many to play, in each task if there are several.
         greedy: whether to take the most likely action in place of a sample.
         seed: for environments and actions.
-        video: an MP4 file for the first episode.
+        video: an MP4 file for the first episode. With several tasks, each adds its name to that.
         stop: ends the evaluation early, with an InterruptedError.
         protocol: environment settings that differ from training's, such as `sticky_actions`.
     """
@@ -58,28 +59,25 @@ def evaluate(
                     f"The policy's {role} is {expected}, but that of {spec.name} is {found}. Evaluate it on "
                     "an environment with the spaces that it was trained on."
                 )
-        # An environment with no time limit gets Atari's, so that evaluation always ends.
-        limit = spec.time_limit or ATARI_FRAME_CAP
-        settings = override(settings, max_episode_frames=limit)
-        played = play_episodes(policy, settings, episodes, seed, greedy, Path(video) if video else None, stop)
-        game = atari_game(settings.env)
-    if len(played) < episodes:
-        raise InterruptedError(f"Stopped after {len(played)} of {episodes} episodes.")
-    returns = [episode.score for episode in played]
-    mean = statistics.fmean(returns)
-    return {
-        "mean_return": mean,
-        "confidence_interval": confidence_interval(returns),
-        "median_return": statistics.median(returns),
-        **_atari_comparison(game, mean),
-        "returns": returns,
-        "lengths": [episode.length for episode in played],
+        film = Path(video) if video else None
+        if spec.tasks:
+            own = override(settings, full_action_space=True)
+            tasks = {
+                task: _play(
+                    policy, override(own, env=task), episodes, seed, greedy, _film_of(task, film), stop
+                )
+                for task in spec.tasks
+            }
+            scores = _over_tasks(tasks) | {"protocol": describe_protocol(own, spec)}
+        else:
+            scores = _play(policy, settings, episodes, seed, greedy, film, stop)
+    played = {
         "policy": str(policy.source),
         "frames": policy.description["frames"],
         "greedy": greedy,
         "seed": seed,
-        "protocol": describe_protocol(settings, spec) | {"max_episode_frames": limit},
     }
+    return scores | played
 
 
 def confidence_interval(samples: Sequence[float]) -> list[float] | None:
@@ -95,8 +93,51 @@ def _is_another(policy: Policy, env: str | None) -> bool:
     return env not in (None, policy.description["protocol"]["env"])
 
 
-def _atari_comparison(game: str | None, mean: float) -> dict[str, Any]:
-    if (reference := reference_scores().get(game or "")) is None:
+def _play(
+    policy: Policy,
+    settings: EnvironmentSettings,
+    count: int,
+    seed: int,
+    greedy: bool,
+    video: Path | None,
+    stop: threading.Event | None,
+) -> dict[str, Any]:
+    spec = describe_environment(settings)
+    # An environment with no time limit gets Atari's, so that evaluation always ends.
+    limit = {"max_episode_frames": spec.time_limit or ATARI_FRAME_CAP}
+    played = play_episodes(policy, override(settings, **limit), count, seed, greedy, video, stop)
+    if len(played) < count:
+        raise InterruptedError(f"Stopped after {len(played)} of {count} episodes of {spec.name}.")
+    returns = [episode.score for episode in played]
+    mean = statistics.fmean(returns)
+    return {
+        "mean_return": mean,
+        "confidence_interval": confidence_interval(returns),
+        "median_return": statistics.median(returns),
+        **_atari_comparison(spec.name, mean),
+        "returns": returns,
+        "lengths": [episode.length for episode in played],
+        "protocol": describe_protocol(settings, spec) | limit,
+        **({"video": str(video)} if video else {}),
+    }
+
+
+def _film_of(task: str, video: Path | None) -> Path | None:
+    return video and video.with_stem(re.sub(r"\W+", "-", f"{video.stem} {task}"))
+
+
+def _over_tasks(tasks: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    means = {task: result["mean_return"] for task, result in tasks.items()}
+    return {
+        "mean_return": statistics.fmean(means.values()),
+        **{f"human_normalised_{name}": score for name, score in human_normalised_summary(means).items()},
+        "returns": [score for result in tasks.values() for score in result["returns"]],
+        "tasks": tasks,
+    }
+
+
+def _atari_comparison(task: str, mean: float) -> dict[str, Any]:
+    if (reference := published_scores(task)) is None:
         return {}
     published = {
         name: {"return": score, "human_normalised": reference.human_normalised(score)}

@@ -14,14 +14,15 @@ def short_count(number: float) -> str:
 
 
 class Console:
-    def __init__(self, stream: TextIO | None = None) -> None:
-        self._stream = stream or sys.stdout
+    def __init__(self, stream: TextIO | None = None, prefix: str = "") -> None:
+        """With a `prefix` there is no bar, so that several runs can share a terminal."""
+        self._stream, self._prefix = stream or sys.stdout, prefix
         self._bar: tqdm | None = None
 
     def say(self, message: str) -> None:
         # A closed pipe or a dropped terminal is no reason to lose a week's run.
         with contextlib.suppress(OSError):
-            tqdm.write(message, file=self._stream)
+            tqdm.write(f"{self._prefix}{message}\n", file=self._stream, end="")
             self._stream.flush()
 
     def show(self, line: Mapping[str, Any], total_frames: int) -> None:
@@ -29,11 +30,13 @@ class Console:
         frames, speed, score = line["frames"], line["frames_per_second"], line["recent_return"]
         left = tqdm.format_interval(max(0, total_frames - frames) / speed) if speed else "?"
         rooms = f"rooms {line['rooms']}, " if "rooms" in line else ""
+        median = line.get("human_normalised/median")
+        human = "" if median is None else f"median {median:.0%} of human, "
         status = (
             f"{short_count(frames)}/{short_count(total_frames)} frames, {speed:,.0f} frames/s, "
-            f"return {'-' if score is None else f'{score:.1f}'}, {rooms}{left} left"
+            f"return {'-' if score is None else f'{score:.1f}'}, {human}{rooms}{left} left"
         )
-        if not self._stream.isatty():
+        if self._prefix or not self._stream.isatty():
             self.say(status)
             return
         # tqdm's own look at the size draws nothing on a terminal that reports none, as in some containers.

@@ -39,9 +39,9 @@ def by_descriptor(folder: Path) -> Iterator[str]:
         os.close(descriptor)
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     draft = _draft_of(path)
-    draft.write_text(text, encoding="utf-8", errors="surrogateescape")
+    draft.write_bytes(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
     _sync(draft)
     draft.replace(path)
 

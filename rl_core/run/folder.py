@@ -26,6 +26,7 @@ FORMAT_VERSION = 1
 S = TypeVar("S", bound=TrainingSettings)
 
 _LOCK = ".lock"
+_LONGEST_NAME = 60  # A list of tasks can be longer than a file's name may be.
 _PACKAGES = (DISTRIBUTION, "tensorflow", "dm-reverb", "gymnasium", "ale-py", "numpy")
 
 
@@ -57,7 +58,7 @@ def read_record(folder: Path) -> RunRecord:
 
 
 def new_folder(algorithm: str, env: str) -> Path:
-    name = re.sub(r"\W+", "-", f"{algorithm} {env} {time.strftime('%Y%m%d %H%M%S')} ")
+    name = re.sub(r"\W+", "-", f"{algorithm} {env[:_LONGEST_NAME]} {time.strftime('%Y%m%d %H%M%S')} ")
     try:
         Path("runs").mkdir(exist_ok=True)
         return Path(tempfile.mkdtemp(prefix=name, dir="runs")).resolve()

@@ -12,7 +12,7 @@ from rl_core.acting.pool import ActorPool
 from rl_core.acting.weights import WeightBoard
 from rl_core.algorithm import Algorithm, Learner
 from rl_core.environments.factory import make_environments
-from rl_core.errors import RunError
+from rl_core.errors import DivergedError, RunError
 from rl_core.machine import allotted_cpus
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.run.checkpoints import Checkpoints
@@ -49,7 +49,7 @@ def learn(run: Run) -> None:
     """Updates until the budget is spent or `run.stop` is set. Saves on the way out, after a failure too."""
     settings, progress, spec = run.settings, run.progress, run.network.spec
     record_format = RecordFormat(spec, run.network.body.state_size, settings.acting.unroll_length)
-    weights = WeightBoard(run.network, progress.updates)
+    weights = WeightBoard(run.network, progress.updates, settings.acting.policy_lag)
     waiting = Stopwatch()
 
     def waits() -> dict[str, float]:
@@ -114,7 +114,7 @@ def _wait_for_batch(run: Run, server: UnrollServer, actors: ActorPool) -> bool:
 
 def _require_finite(figures: dict[str, float], progress: Progress) -> None:
     if broken := [name for name, value in figures.items() if not math.isfinite(value)]:
-        raise RunError(
+        raise DivergedError(
             f"Training diverged at update {progress.updates + 1}: {', '.join(broken)} is not finite. "
             "No such gradient reached the weights. Lower --learning_rate or --reward_scale, or normalise "
             "the observations."

@@ -10,6 +10,7 @@ from rl_core.environments.specs import EnvironmentSpec
 from rl_core.figures import combine_figures
 from rl_core.run.progress import Progress
 from rl_core.run.room_counter import RoomCounter
+from rl_core.run.task_meter import TaskMeter
 from rl_core.trajectory import Unroll, to_transitions
 
 
@@ -26,7 +27,15 @@ class Meter:
         """`waits` gives the seconds that each side has waited so far."""
         self._progress, self._spec, self._score_window, self._waits = progress, spec, score_window, waits
         self._rooms = RoomCounter(progress)
+        self._tasks = TaskMeter(progress, spec, score_window) if spec.tasks else None
         self._start_interval()
+
+    @property
+    def score(self) -> float | None:
+        """What picks the best checkpoint, or None while too few episodes have ended."""
+        if len(self._progress.recent_returns) < self._score_window:
+            return None
+        return self._tasks.score if self._tasks else self._progress.recent_return
 
     @property
     def interval_seconds(self) -> float:
@@ -43,12 +52,12 @@ class Meter:
         self._updates.append({**figures, "policy_lag": lag.mean(), "policy_lag_max": lag.max()})
         progress.updates += 1
         progress.frames += int(transitions.valid.sum()) * self._spec.frames_per_step
-        rooms = self._rooms.count(unroll)
+        rooms, names = self._rooms.count(unroll), self._spec.tasks or [self._spec.name]
         episodes: list[dict[str, Any]] = [
             {
                 "frames": progress.frames,
                 "seconds": round(progress.seconds + self.interval_seconds, 3),
-                "env": self._spec.name,
+                "env": names[unroll.task_id[column]],
                 "return": float(unroll.episode_return[row, column]),
                 "length": int(unroll.episode_length[row, column]),
                 **({"rooms": rooms[row, column]} if rooms else {}),
@@ -58,6 +67,8 @@ class Meter:
         progress.episodes += len(episodes)
         returns = progress.recent_returns + [episode["return"] for episode in episodes]
         progress.recent_returns = returns[-self._score_window :]
+        if self._tasks:
+            self._tasks.count(unroll, episodes)
         return episodes
 
     def end_interval(self) -> dict[str, Any]:
@@ -72,6 +83,7 @@ class Meter:
             "recent_return": progress.recent_return,
         }
         line |= self._rooms.figures() | combine_figures(self._updates)
+        line |= self._tasks.figures() if self._tasks else {}
         for side, waited in self._waits().items():
             line[f"{side}_wait_share"] = min(1.0, (waited - self._waits_before[side]) / seconds)
         self._start_interval()

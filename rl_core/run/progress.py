@@ -14,7 +14,10 @@ class Progress:
     seconds: float = 0.0
     recent_returns: list[float] = field(default_factory=list)
     best_return: float | None = None
-    """The highest `recent_return` of a full window, at the times it was logged."""
+    """The highest of `Meter.score`, at the times it was logged."""
+    task_frames: dict[str, int] = field(default_factory=dict)
+    task_returns: dict[str, list[float]] = field(default_factory=dict)
+    """The recent ones of each task, if there are several."""
     rooms: list[int] = field(default_factory=list)
     """Every room visited so far."""
     recent_room_counts: list[int] = field(default_factory=list)

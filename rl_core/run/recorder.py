@@ -51,7 +51,7 @@ class Recorder:
             self._console.show(line, self._settings.total_frames)
         is_best = self._is_best(or_tied=save)
         if is_best:
-            progress.best_return = progress.recent_return
+            progress.best_return = self._meter.score
         if save or is_best:
             progress.log_sizes = self._logs.sizes()
             self._checkpoints.save(progress, is_best)
@@ -59,7 +59,7 @@ class Recorder:
 
     def _is_best(self, or_tied: bool) -> bool:
         """A tie goes to the later weights, but earns no save of its own: scores can stay flat for days."""
-        score, best = self._progress.recent_return, self._progress.best_return
-        if score is None or len(self._progress.recent_returns) < self._settings.score_window:
+        score, best = self._meter.score, self._progress.best_return
+        if score is None:
             return False
         return best is None or score > best or (or_tied and score == best)

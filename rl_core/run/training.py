@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from rl_core.algorithm import Algorithm
+from rl_core.algorithm import Algorithm, N, S
 from rl_core.environments.factory import describe_environment
 from rl_core.evaluation.description import Description, describe_policy
 from rl_core.evaluation.export import export_policy
@@ -21,7 +21,7 @@ from rl_core.run.logs import has_logs
 from rl_core.run.loop import Run, learn
 from rl_core.run.native_output import divert_native_stderr
 from rl_core.run.progress import Progress
-from rl_core.run.replay_memory import describe_replay
+from rl_core.run.replay_memory import describe_replay, memory_warning
 from rl_core.run.warm_up import warm_up
 from rl_core.runtime import configure_tensorflow
 from rl_core.settings.fields import override
@@ -87,7 +87,7 @@ def train(
     return result
 
 
-def prepare(algorithm: Algorithm, settings: TrainingSettings) -> tuple[TrainingSettings, PolicyNetwork]:
+def prepare(algorithm: Algorithm[S, N], settings: S) -> tuple[S, N]:
     """Refuses what cannot work. Returns the settings, resolved, and the network with its first weights."""
     spec = describe_environment(settings.environment)
     settings = resolve(settings, spec, allotted_cpus(), algorithm.passes(settings).training)
@@ -122,6 +122,10 @@ def _announce(run: Run, requested: TrainingSettings, changes: list[str]) -> None
         say(
             f"Each batch takes an equal share from every environment, so --batch_size is {acting.batch_size}."
         )
+    if requested.acting.envs_per_actor not in (None, acting.envs_per_actor):
+        say(f"Each actor plays every task alike, so --envs_per_actor is {acting.envs_per_actor}.")
+    for warning in memory_warning(acting.policy_lag * parameters * tf.float32.size, "policy_lag"):
+        say(warning)
     if note := unused_gpu_note(bool(tf.config.list_physical_devices("GPU"))):
         say(note)
     if acting.listen != "loopback":

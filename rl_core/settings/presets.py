@@ -20,10 +20,12 @@ def preset_values(algorithm: str, defaults: Any, preset: str) -> dict[str, Any]:
     if (path := paths.get(preset.removesuffix(".flags"))) is None:
         raise InputError(f"preset={preset!r} must be one of: {', '.join(paths)}.{suggestion(preset, paths)}")
     known = {setting.name: setting for setting in options(defaults)}
-    values = {}
+    values: dict[str, Any] = {}
     for flag in shlex.split(path.read_text(encoding="utf-8"), comments=True):
         name, has_value, text = flag.removeprefix("--").partition("=")
-        if has_value:
+        if name == "flagfile":
+            values |= preset_values(algorithm, defaults, text)
+        elif has_value:
             values[name] = parse_value(known[name], text)
         else:
             values[name if name in known else name.removeprefix("no")] = name in known

@@ -18,6 +18,8 @@ _MAX_SHARDS, _MIN_STEPS_PER_SHARD = 8, 40
 def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: float = 1) -> S:
     acting = settings.acting
     num_actors, envs_per_actor = _actor_layout(acting, cpus)
+    # Each actor plays every task in step, so all get the same frames however fast the actors are.
+    envs_per_actor += -envs_per_actor % max(1, len(spec.tasks))
     batch_size = acting.batch_size
     if acting.synchronous:
         # Every environment must give each batch the same number of unrolls, or some would go stale.
@@ -27,9 +29,11 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
     learner_cpus = _learner_cpus(network, updates_per_batch, cpus)
     steps = batch_size * acting.unroll_length
     shards = settings.model.shards or max(1, min(learner_cpus, _MAX_SHARDS, steps // _MIN_STEPS_PER_SHARD))
+    is_several_games = bool(spec.tasks) and spec.observation.is_frame_stack
     return override(
         settings,
         env=spec.name,
+        full_action_space=settings.environment.full_action_space or is_several_games,
         network=network,
         num_actors=num_actors,
         envs_per_actor=envs_per_actor,

@@ -32,7 +32,8 @@ class RunSettings(Checked):
 class EnvironmentSettings(Checked):
     env: str = option(
         "ALE/Pong-v5",
-        "A Gymnasium id, an Atari game, or module:Name for an id, class or function of that module.",
+        "A Gymnasium id, an Atari game, or module:Name for an id, class or function of that module. "
+        "One agent learns all of a list, such as pong,breakout, or of atari57.",
         fixed=True,
     )
     max_episode_frames: int | None = option(
@@ -71,6 +72,9 @@ class ActingSettings(Checked):
     )
     synchronous: bool = option(
         False, "Actors wait for each update: no policy lag, and the same seed gives the same weights."
+    )
+    policy_lag: int = option(
+        0, "Hold actors this many updates behind, on top of the queue's lag.", at_least=0
     )
     queue_batches: int = option(1, "Capacity of the queue, in batches. It bounds policy lag.", at_least=1)
     port: int | None = option(None, "Reverb's port. Default: a free one.", at_least=1, at_most=65535)
@@ -139,8 +143,8 @@ class RewardSettings(Checked):
     discount: float = option(0.99, "The discount per step.", at_least=0, at_most=1)
     reward_clipping: str = option(
         "unit",
-        "unit clips rewards to [-1, 1] for learning. Logged scores stay raw.",
-        choices=("unit", "none"),
+        "For learning only. unit clips to [-1, 1]. asymmetric is 5 tanh(r/5), times 0.3 if r is negative.",
+        choices=("unit", "asymmetric", "none"),
     )
     reward_scale: float = option(1.0, "Multiplies rewards for learning, after any clipping.", above=0)
 

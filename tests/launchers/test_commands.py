@@ -187,6 +187,7 @@ def test_an_environment_that_hangs_fails_the_run(tmp_path):
         ("impala", "loss:\n  --rho_bar=1.0"),
         ("acer", "replay:\n  --replay_ratio=4.0"),
         ("rnd", "--sampler=uniform"),
+        ("pbt", "evolution:\n  --population=24"),
         ("evaluate", "--episodes=30"),
         ("export", "--format=saved_model"),
         ("benchmark", "--seconds=40"),

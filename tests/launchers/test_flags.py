@@ -3,12 +3,14 @@ from pathlib import Path
 import pytest
 
 import launchers
-from launchers.algorithms import DEFAULTS
+from impala_tf.pbt.settings import PbtSettings
+from launchers import algorithms
 from launchers.command_line import parse_settings
 from rl_core.errors import InputError
 from rl_core.settings.fields import flat_values, override
 from rl_core.settings.text import as_flagfile, parse_count
 
+DEFAULTS = algorithms.DEFAULTS | {"pbt": PbtSettings()}
 PACKAGED = sorted((Path(launchers.__file__).parent / "flags").glob("*/*.flags"))
 
 

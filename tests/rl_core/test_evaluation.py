@@ -1,4 +1,3 @@
-import statistics
 import threading
 
 import imageio_ffmpeg
@@ -7,10 +6,8 @@ import pytest
 import tensorflow as tf
 
 from rl_core import InputError, evaluate, load_export
-from rl_core.environments.atari import atari_games
 from rl_core.environments.factory import make_environments
 from rl_core.evaluation import scores
-from rl_core.evaluation.atari57 import reference_scores
 from rl_core.evaluation.export import export_policy
 from rl_core.evaluation.table import result_lines
 from tests.harness import as_policy, small_network, task
@@ -37,14 +34,6 @@ def test_the_confidence_interval_is_students():
     # The deviation is sqrt(10), and tables give t = 2.776 for 4 degrees of freedom.
     margin = 2.776 * (10 / 5) ** 0.5
     assert scores.confidence_interval([1, 3, 5, 7, 9]) == pytest.approx([5 - margin, 5 + margin], abs=1e-3)
-
-
-def test_the_published_scores_give_the_medians_of_the_papers_table_4():
-    games = reference_scores()
-    assert len(games) == 57 and games.keys() <= atari_games().keys()
-    for column, median in {"impala_multitask": 0.597, "impala_shallow": 0.932, "impala_deep": 1.918}.items():
-        normalised = [game.human_normalised(getattr(game, column)) for game in games.values()]
-        assert statistics.median(normalised) == pytest.approx(median, abs=5e-4)
 
 
 def test_sampled_actions_follow_the_policy():

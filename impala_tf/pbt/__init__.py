@@ -1,0 +1,1 @@
+"""Population-based training of IMPALA: appendix F of the paper."""

@@ -1,0 +1,118 @@
+"""A population from start to end: check the input, start or resume, play rounds, export the best member."""
+
+import contextlib
+import io
+import statistics
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from impala_tf.agent import IMPALA, load
+from impala_tf.pbt.evolution import end_round, first_population
+from impala_tf.pbt.lineage import draw_lineage
+from impala_tf.pbt.population import Population, best_member_folder, read_population
+from impala_tf.pbt.settings import PbtSettings
+from impala_tf.pbt.turn import Turn
+from impala_tf.pbt.workers import Workers
+from rl_core.errors import InputError
+from rl_core.evaluation.export import export_policy
+from rl_core.machine import allotted_cpus
+from rl_core.run.console import Console, short_count
+from rl_core.run.files import local_path, write_whole
+from rl_core.run.folder import changes_on_resume, claim, new_folder, write_record
+from rl_core.run.training import prepare
+from rl_core.settings.fields import override
+
+_NAME = "pbt"
+# A member with a convolutional torso keeps several cores busy, and takes gigabytes. An mlp keeps one.
+_CPUS_PER_CONVOLUTIONAL_MEMBER = 8
+_PLOT_SECONDS = 60
+
+
+def train_population(
+    settings: PbtSettings, stop: threading.Event, console: Console | None = None
+) -> Population:
+    """Trains in the settings' run folder, from where it stopped if it has been started."""
+    console = console or Console()
+    resolved, network = prepare(IMPALA, settings.shared_by_members)
+    spec, run_dir = network.spec, settings.run.run_dir
+    workers = _worker_count(settings, is_mlp=resolved.model.network == "mlp")
+    folder = local_path(run_dir, "run_dir") if run_dir else new_folder(_NAME, spec.name)
+    settings = override(settings, run_dir=str(folder), env=spec.name, network=resolved.model.network)
+    with claim(folder):
+        changes = changes_on_resume(folder, _NAME, settings)
+        population = read_population(folder) if (folder / "members").exists() else first_population(settings)
+        write_record(folder, _NAME, settings)
+        population.write(folder)
+        console.say(
+            f"PBT of IMPALA on {spec.name}: {len(population.members)} members, {workers} at a time, "
+            f"in turns of {short_count(settings.frames_per_turn)} frames\nRun folder: {folder}"
+        )
+        if (folder / "members").exists():
+            console.say(f"Resuming round {len(population.rounds) + 1}{''.join(f', {c}' for c in changes)}.")
+        with contextlib.closing(Workers(workers, settings.shared_by_members)) as pool:
+            population = _play(population, pool, folder, spec.tasks or [spec.name], settings, stop, console)
+        if population.frames < settings.run.total_frames:
+            console.say(f"Saved. To go on, run again with --run_dir={folder}")
+            return population
+        best = load(best_member_folder(folder))
+        assert best.network is not None
+        export_policy(best.network, best.description, folder / "export")
+    console.say(
+        f"Done. Member {population.rounds[-1].best} is the best, and is exported to {folder / 'export'}"
+    )
+    return population
+
+
+def _play(
+    population: Population,
+    pool: Workers,
+    folder: Path,
+    tasks: Sequence[str],
+    settings: PbtSettings,
+    stop: threading.Event,
+    console: Console,
+) -> Population:
+    plotted = time.monotonic()
+    while population.frames < settings.run.total_frames:
+        frames = min(population.frames + settings.frames_per_turn, settings.run.total_frames)
+        turns = [Turn(folder, number, member, frames) for number, member in enumerate(population.members)]
+        if (results := pool.take_turns(turns, stop)) is None:
+            break
+        population = end_round(population, results, frames, folder, tasks, settings)
+        console.say(_round_summary(population))
+        if time.monotonic() - plotted > _PLOT_SECONDS:
+            _plot(population, folder)
+            plotted = time.monotonic()
+    if population.rounds:
+        _plot(population, folder)
+    return population
+
+
+def _worker_count(settings: PbtSettings, is_mlp: bool) -> int:
+    fitting = max(1, allotted_cpus() // (1 if is_mlp else _CPUS_PER_CONVOLUTIONAL_MEMBER))
+    workers = min(settings.turns.workers or fitting, settings.evolution.population)
+    if settings.acting.port and workers > 1:
+        raise InputError(
+            "Members that train at once cannot share a --port. Leave it out, or pass --workers=1."
+        )
+    return workers
+
+
+def _round_summary(population: Population) -> str:
+    record = population.rounds[-1]
+    start = f"Round {len(population.rounds)}, {short_count(record.frames)} frames each:"
+    if not (known := [score for score in record.fitness if score is not None]):
+        return f"{start} no member has ended an episode in every task. Raise --turn_frames."
+    copies = sum(donor is not None for donor in record.copied)
+    return (
+        f"{start} best fitness {max(known):.4g} (member {record.best}), "
+        f"median {statistics.median(known):.4g}, {copies} copied another"
+    )
+
+
+def _plot(population: Population, folder: Path) -> None:
+    picture = io.BytesIO()
+    draw_lineage(population).savefig(picture, format="png", dpi=100)
+    write_whole(folder / "lineage.png", picture.getvalue())

@@ -1,0 +1,93 @@
+"""One member's turn at training."""
+
+import dataclasses
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+from impala_tf.agent import IMPALA
+from impala_tf.learner import ImpalaLearner
+from impala_tf.pbt.population import Member, member_folder
+from impala_tf.settings import ImpalaSettings
+from rl_core.errors import DivergedError
+from rl_core.run.checkpoints import Checkpoints
+from rl_core.run.console import Console
+from rl_core.run.folder import claim, write_record
+from rl_core.run.logs import has_logs
+from rl_core.run.loop import Run, learn
+from rl_core.run.native_output import divert_native_stderr
+from rl_core.run.progress import Progress
+from rl_core.run.training import prepare
+from rl_core.run.warm_up import warm_up
+from rl_core.seeds import Stream, derive_seed
+from rl_core.settings.fields import override
+
+
+class Turn(NamedTuple):
+    folder: Path
+    """The population's."""
+    number: int
+    member: Member
+    until_frames: int
+
+
+class TurnResult(NamedTuple):
+    progress: Progress
+    checkpoint: Path
+    has_diverged: bool
+
+
+class Seat:
+    """A learner that is compiled once, and that members take turns in. Each has an ordinary run folder."""
+
+    def __init__(self, settings: ImpalaSettings, stop: threading.Event) -> None:
+        self._settings, network = prepare(IMPALA, settings)
+        self._stop = stop
+        self.learner = ImpalaLearner(network, self._settings)
+
+    def take(self, turn: Turn) -> TurnResult:
+        """Goes on from the member's newest checkpoint, so a turn can be taken again after a kill."""
+        folder, member = member_folder(turn.folder, turn.number), turn.member
+        settings = override(
+            self._settings,
+            run_dir=str(folder),
+            seed=derive_seed(self._settings.run.seed, Stream.MEMBER, turn.number),
+            total_frames=turn.until_frames,
+            **member.hyperparameters,
+        )
+        with claim(folder):
+            write_record(folder, IMPALA.name, settings)
+            with divert_native_stderr(folder / "libraries.log"):
+                run = self._new_run(turn, settings, self.learner)
+                if not (has_logs(folder) or run.checkpoints.newest_first()):
+                    self._save_first_weights(turn, settings)
+                run = dataclasses.replace(run, progress=run.checkpoints.resume())
+                # Once it has saved an update of this turn, its own checkpoint holds what it inherited.
+                if member.inherits and run.progress.updates <= member.updates:
+                    run.checkpoints.restore([turn.folder / member.inherits])
+                self.learner.adapt(**member.hyperparameters)
+                has_diverged = _learn_or_diverge(run)
+        return TurnResult(run.progress, run.checkpoints.newest_first()[0], has_diverged)
+
+    def _save_first_weights(self, turn: Turn, settings: ImpalaSettings) -> None:
+        run = self._new_run(turn, settings, ImpalaLearner(prepare(IMPALA, settings)[1], settings))
+        warm_up(run)
+        run.checkpoints.save(run.progress)
+
+    def _new_run(self, turn: Turn, settings: ImpalaSettings, learner: ImpalaLearner) -> Run:
+        folder, console = member_folder(turn.folder, turn.number), Console(prefix=f"Member {turn.number}: ")
+        checkpoints = Checkpoints(folder, console.say, network=learner.network, learner=learner)
+        return Run(
+            IMPALA, settings, folder, learner.network, learner, checkpoints, Progress(), console, self._stop
+        )
+
+
+def _learn_or_diverge(run: Run) -> bool:
+    """Whether it diverged. Bad hyperparameters are what PBT weeds out, so they do not end the population."""
+    try:
+        if run.progress.frames < run.settings.run.total_frames:
+            learn(run)
+    except DivergedError as error:
+        run.console.say(str(error))
+        return True
+    return False
