@@ -22,6 +22,7 @@ from rl_core.machine import allotted_cpus
 CORRECTIONS = ("vtrace", "one_step", "epsilon", "none")
 SEEDS, LAGS = range(1, 6), (0, 10, 100, 500)
 
+_PAPERS_LAMBDA = {"vtrace_lambda": 1.0}
 _TASKS = {"cartpole": {"env": "CartPole-v1"}, "pendulum": {"env": "Pendulum-v1"}}
 # Half of each batch is replayed, from a table that never has to drop anything.
 _REPLAY = {"fresh": {}, "replay": {"batch_size": 16, "replayed_unrolls": 16, "replay_steps": 200_000}}
@@ -67,7 +68,7 @@ def main() -> None:
     arguments = parser.parse_args()
     cells = {(name, c): arguments.folder / name / c for name in CONDITIONS for c in CORRECTIONS}
     runs = {
-        folder / f"seed-{seed}": CONDITIONS[name] | {"correction": correction, "seed": seed}
+        folder / f"seed-{seed}": CONDITIONS[name] | {"correction": correction, "seed": seed} | _PAPERS_LAMBDA
         for seed in SEEDS
         for (name, correction), folder in cells.items()
     }

@@ -37,7 +37,8 @@ def trajectory_importance_return(
     """The n-step return, times the ρ of every action that it spans."""
     values, discounts, log_rhos = estimator_inputs(values, discounts=discounts, log_rhos=log_rhos)
     goes_on = tf.cast(discounts != 0, values.dtype)
-    log_weights = _unwind(log_rhos, goes_on, tf.zeros_like(values), n, valid)
+    finite = tf.maximum(log_rhos, -1e4)  # Where π(a) = 0, an episode's end would multiply −∞ by 0.
+    log_weights = _unwind(finite, goes_on, tf.zeros_like(values), n, valid)
     return tf.exp(log_weights) * n_step_return(values, rewards, discounts, n, valid)
 
 

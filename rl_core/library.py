@@ -70,7 +70,10 @@ class Library:
         folder = local_path(os.fspath(run_dir), "run_dir")
         record = read_record(folder)
         if record.algorithm != self.algorithm.name:
-            raise InputError(f"{folder} is a run of {record.algorithm}. Use {record.algorithm}_tf.load.")
+            remedy = (
+                "Load one of its members/" if record.algorithm == "pbt" else f"Use {record.algorithm}_tf.load"
+            )
+            raise InputError(f"{folder} is a run of {record.algorithm}. {remedy}.")
         with named(env, "env") as env_name, named(network, "network") as network_name:
             given = {name: value for name, value in [("env", env_name), ("network", network_name)] if value}
             settings = override(record.settings(self.defaults), **given)

@@ -46,6 +46,10 @@ def end_round(
     for index, (before, result) in enumerate(zip(population.members, results, strict=True)):
         member = Member(before.hyperparameters, result.progress.updates, before.episodes_judged)
         members.append(member)
+        if result.could_not_inherit:
+            population.rounds[-1].copied[index] = None
+        elif member.updates <= before.updates:  # It diverged before it could save what it inherited.
+            member.inherits = before.inherits
         has_played = len(windows[index]) >= rules.ready_episodes and fitnesses[index] is not None
         if not (
             rules.burn_in_frames <= frames < settings.run.total_frames and (has_played or result.has_diverged)

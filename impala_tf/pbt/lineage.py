@@ -13,9 +13,9 @@ from impala_tf.pbt.population import Population, Round
 def draw_lineage(population: Population) -> Figure:
     """A line joins each member to its parent in the round before. The best member's ancestry is bold."""
     rounds = population.rounds
-    names, best = ["member", "fitness", *rounds[0].hyperparameters[0]], rounds[-1].best
+    names, best = ["member", "fitness", *rounds[0].hyperparameters[0]], population.best() or 0
     figure = Figure((11, 6), layout="constrained")
-    figure.suptitle(f"Lineage. In red: the ancestry of member {best}, the fittest in the last round")
+    figure.suptitle(f"Lineage. In red: the ancestry of the best member, {best}")
     for position, name in enumerate(names, start=1):
         axes = figure.add_subplot(2, 3, position, title=name, xlabel="frames of each member")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

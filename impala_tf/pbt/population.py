@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,11 +34,6 @@ class Round:
     copied: list[int | None]
     """The member whose place it took when the round was over."""
 
-    @property
-    def best(self) -> int:
-        scores = [-math.inf if score is None else score for score in self.fitness]
-        return scores.index(max(scores))
-
 
 @dataclass
 class Population:
@@ -59,6 +53,15 @@ class Population:
             line.append(line[-1] if donor is None else donor)
         return line[::-1]
 
+    def best(self) -> int | None:
+        """The fittest member. One that ended no episode lately has the last fitness of its ancestry."""
+        latest = {}
+        for member in range(len(self.members) if self.rounds else 0):
+            for record, ancestor in zip(self.rounds, self.ancestry(member), strict=True):
+                if (score := record.fitness[ancestor]) is not None:
+                    latest[member] = score
+        return max(latest, key=latest.__getitem__) if latest else None
+
     def write(self, folder: Path) -> None:
         write_whole(folder / FILE_NAME, json.dumps(dataclasses.asdict(self)) + "\n")
 
@@ -77,9 +80,9 @@ def member_folder(folder: Path, index: int) -> Path:
 
 
 def best_member_folder(folder: Path) -> Path:
-    """Of the fittest member in the last whole round."""
-    if not (rounds := read_population(folder).rounds):
+    if (best := read_population(folder).best()) is None:
         raise InputError(
-            f"{folder} has no best member until its first round is over. Pass one of its members/."
+            f"{folder} has no best member: none has had a fitness at the end of a round. Train on, with more "
+            "--total_frames and --turn_frames, or pass one of its members/ as --run_dir."
         )
-    return member_folder(folder, rounds[-1].best)
+    return member_folder(folder, best)

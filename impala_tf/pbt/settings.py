@@ -7,7 +7,7 @@ from impala_tf.settings import ImpalaSettings
 from rl_core.errors import InputError
 from rl_core.settings.fields import Checked, option, override
 
-_LONGEST_DEFAULT_TURN, _FEWEST_DEFAULT_TURNS = 20_000_000, 20
+_DEFAULT_TURN, _FEWEST_DEFAULT_TURNS = 20_000_000, 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,8 @@ class StartSettings(Checked):
 class TurnSettings(Checked):
     turn_frames: int | None = option(
         None,
-        "Frames that each member trains for in a round. Default: a 20th of the budget, up to 20M.",
+        "Frames that each member trains for in a round. Default: 20M, or twice the time limit in every "
+        "environment if that is more, but at most a 20th of the budget.",
         at_least=1,
     )
     workers: int | None = option(None, "Members that train at once. Default: follows the CPUs.", at_least=1)
@@ -77,10 +78,10 @@ class PbtSettings(ImpalaSettings):
                 "Lower it, and --ready_episodes with it, or start from cartpole.flags."
             )
 
-    @property
-    def frames_per_turn(self) -> int:
+    def frames_per_turn(self, frames_per_episode_each: int) -> int:
+        """The argument is what a member spends if all its environments play to the time limit."""
         share = -(-self.run.total_frames // _FEWEST_DEFAULT_TURNS)
-        return self.turns.turn_frames or min(_LONGEST_DEFAULT_TURN, share)
+        return self.turns.turn_frames or min(share, max(_DEFAULT_TURN, 2 * frames_per_episode_each))
 
     @property
     def shared_by_members(self) -> ImpalaSettings:

@@ -5,7 +5,6 @@ import io
 import statistics
 import threading
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from impala_tf.agent import IMPALA, load
@@ -23,6 +22,7 @@ from rl_core.run.files import local_path, write_whole
 from rl_core.run.folder import changes_on_resume, claim, new_folder, write_record
 from rl_core.run.training import prepare
 from rl_core.settings.fields import override
+from rl_core.settings.resolve import resolve
 
 _NAME = "pbt"
 # A member with a convolutional torso keeps several cores busy, and takes gigabytes. An mlp keeps one.
@@ -40,54 +40,60 @@ def train_population(
     workers = _worker_count(settings, is_mlp=resolved.model.network == "mlp")
     folder = local_path(run_dir, "run_dir") if run_dir else new_folder(_NAME, spec.name)
     settings = override(settings, run_dir=str(folder), env=spec.name, network=resolved.model.network)
+    acting = resolve(settings, spec, max(1, allotted_cpus() // workers)).acting
+    assert acting.num_actors and acting.envs_per_actor
+    longest_episodes = acting.num_actors * acting.envs_per_actor * (spec.time_limit or 0)
+    turn_frames = settings.frames_per_turn(longest_episodes)
     with claim(folder):
         changes = changes_on_resume(folder, _NAME, settings)
+        if refused := [change for change in changes if change.startswith("--max_gradient_norm=")]:
+            raise InputError(f"The members have their own clip norms by now. Resume without {refused[0]}.")
         population = read_population(folder) if (folder / "members").exists() else first_population(settings)
         write_record(folder, _NAME, settings)
         population.write(folder)
         console.say(
             f"PBT of IMPALA on {spec.name}: {len(population.members)} members, {workers} at a time, "
-            f"in turns of {short_count(settings.frames_per_turn)} frames\nRun folder: {folder}"
+            f"in turns of {short_count(turn_frames)} frames\nRun folder: {folder}"
         )
+        if turn_frames < longest_episodes:
+            console.say(
+                "Warning: each turn starts new episodes, so those that reach the time limit never count. "
+                f"--turn_frames={longest_episodes} or more would let them."
+            )
         if (folder / "members").exists():
             console.say(f"Resuming round {len(population.rounds) + 1}{''.join(f', {c}' for c in changes)}.")
         with contextlib.closing(Workers(workers, settings.shared_by_members)) as pool:
-            population = _play(population, pool, folder, spec.tasks or [spec.name], settings, stop, console)
+            plotted = time.monotonic()
+            for frames in _round_ends(population.frames, turn_frames, settings.run.total_frames):
+                turns = [
+                    Turn(folder, number, member, frames) for number, member in enumerate(population.members)
+                ]
+                if (results := pool.take_turns(turns, stop)) is None:
+                    break
+                population = end_round(
+                    population, results, frames, folder, spec.tasks or [spec.name], settings
+                )
+                console.say(_round_summary(population))
+                if time.monotonic() - plotted > _PLOT_SECONDS:
+                    _plot(population, folder)
+                    plotted = time.monotonic()
+        if population.rounds:
+            _plot(population, folder)
         if population.frames < settings.run.total_frames:
             console.say(f"Saved. To go on, run again with --run_dir={folder}")
             return population
         best = load(best_member_folder(folder))
         assert best.network is not None
         export_policy(best.network, best.description, folder / "export")
-    console.say(
-        f"Done. Member {population.rounds[-1].best} is the best, and is exported to {folder / 'export'}"
+    console.say(f"Done. Member {population.best()} is the best, and is exported to {folder / 'export'}")
+    return population
+
+
+def _round_ends(done: int, turn_frames: int, budget: int) -> list[int]:
+    """A short remainder joins the last turn, since only the worst members would end an episode in it."""
+    return (
+        [*range(done + turn_frames, budget - turn_frames + 1, turn_frames), budget] if done < budget else []
     )
-    return population
-
-
-def _play(
-    population: Population,
-    pool: Workers,
-    folder: Path,
-    tasks: Sequence[str],
-    settings: PbtSettings,
-    stop: threading.Event,
-    console: Console,
-) -> Population:
-    plotted = time.monotonic()
-    while population.frames < settings.run.total_frames:
-        frames = min(population.frames + settings.frames_per_turn, settings.run.total_frames)
-        turns = [Turn(folder, number, member, frames) for number, member in enumerate(population.members)]
-        if (results := pool.take_turns(turns, stop)) is None:
-            break
-        population = end_round(population, results, frames, folder, tasks, settings)
-        console.say(_round_summary(population))
-        if time.monotonic() - plotted > _PLOT_SECONDS:
-            _plot(population, folder)
-            plotted = time.monotonic()
-    if population.rounds:
-        _plot(population, folder)
-    return population
 
 
 def _worker_count(settings: PbtSettings, is_mlp: bool) -> int:
@@ -107,7 +113,7 @@ def _round_summary(population: Population) -> str:
         return f"{start} no member has ended an episode in every task. Raise --turn_frames."
     copies = sum(donor is not None for donor in record.copied)
     return (
-        f"{start} best fitness {max(known):.4g} (member {record.best}), "
+        f"{start} best fitness {max(known):.4g}, "
         f"median {statistics.median(known):.4g}, {copies} copied another"
     )
 

@@ -9,7 +9,7 @@ from impala_tf.agent import IMPALA
 from impala_tf.learner import ImpalaLearner
 from impala_tf.pbt.population import Member, member_folder
 from impala_tf.settings import ImpalaSettings
-from rl_core.errors import DivergedError
+from rl_core.errors import DivergedError, InputError
 from rl_core.run.checkpoints import Checkpoints
 from rl_core.run.console import Console
 from rl_core.run.folder import claim, write_record
@@ -35,6 +35,7 @@ class TurnResult(NamedTuple):
     progress: Progress
     checkpoint: Path
     has_diverged: bool
+    could_not_inherit: bool = False
 
 
 class Seat:
@@ -62,12 +63,16 @@ class Seat:
                 if not (has_logs(folder) or run.checkpoints.newest_first()):
                     self._save_first_weights(turn, settings)
                 run = dataclasses.replace(run, progress=run.checkpoints.resume())
+                could_not_inherit = False
                 # Once it has saved an update of this turn, its own checkpoint holds what it inherited.
-                if member.inherits and run.progress.updates <= member.updates:
-                    run.checkpoints.restore([turn.folder / member.inherits])
+                if run.progress.updates <= member.updates:
+                    could_not_inherit = bool(member.inherits) and not _inherit(run, turn)
+                    # It gets one even if it is ahead already, as after a resume with shorter turns.
+                    frames = max(turn.until_frames, run.progress.frames + 1)
+                    run = dataclasses.replace(run, settings=override(settings, total_frames=frames))
                 self.learner.adapt(**member.hyperparameters)
                 has_diverged = _learn_or_diverge(run)
-        return TurnResult(run.progress, run.checkpoints.newest_first()[0], has_diverged)
+        return TurnResult(run.progress, run.checkpoints.newest_first()[0], has_diverged, could_not_inherit)
 
     def _save_first_weights(self, turn: Turn, settings: ImpalaSettings) -> None:
         run = self._new_run(turn, settings, ImpalaLearner(prepare(IMPALA, settings)[1], settings))
@@ -80,6 +85,17 @@ class Seat:
         return Run(
             IMPALA, settings, folder, learner.network, learner, checkpoints, Progress(), console, self._stop
         )
+
+
+def _inherit(run: Run, turn: Turn) -> bool:
+    """Whether the copy could be read. If not, the member keeps its own weights."""
+    try:
+        run.checkpoints.restore([turn.folder / str(turn.member.inherits)])
+    except InputError:
+        run.console.say("It goes on from its own weights.")
+        run.checkpoints.resume()
+        return False
+    return True
 
 
 def _learn_or_diverge(run: Run) -> bool:

@@ -2,9 +2,11 @@
 
 import concurrent.futures
 import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import threading
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -15,7 +17,7 @@ from rl_core.machine import share_cpus
 if TYPE_CHECKING:
     from impala_tf.pbt.turn import Seat, Turn, TurnResult
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _EXIT_SECONDS = 0.1, 12.0
 
 
 class Workers:
@@ -45,9 +47,15 @@ class Workers:
 
     def close(self) -> None:
         """Members that are training save first."""
-        for process in set(multiprocessing.active_children()) - self._others:
+        processes = set(multiprocessing.active_children()) - self._others
+        for process in processes:
             process.terminate()
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        # A worker that was killed while idle keeps the pool's lock, and the rest would wait for ever.
+        deadline = time.monotonic() + _EXIT_SECONDS
+        for process in processes:
+            if not multiprocessing.connection.wait([process.sentinel], max(0, deadline - time.monotonic())):
+                process.kill()
 
 
 _stop = threading.Event()

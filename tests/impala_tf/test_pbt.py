@@ -1,5 +1,6 @@
 import collections
 import json
+import multiprocessing.connection
 import os
 import signal
 import subprocess
@@ -13,7 +14,7 @@ import pytest
 
 import impala_tf
 from impala_tf.learner import ImpalaLearner
-from impala_tf.pbt import rules
+from impala_tf.pbt import rules, workers
 from impala_tf.pbt.evolution import end_round, first_population
 from impala_tf.pbt.population import Member, Population, Round, member_folder, read_population
 from impala_tf.pbt.settings import EvolutionSettings, PbtSettings, StartSettings
@@ -83,9 +84,27 @@ def test_fitness_averages_each_tasks_recent_episodes_first():
     assert rules.recent_fitness(episodes, ["a", "b", "c"], window=5) is None
 
 
-def test_ancestry_follows_the_copies():
-    copies = [[None, 0, None], [None, None, 1], [None] * 3]
-    assert Population([], [Round(0, [], [], copied) for copied in copies]).ancestry(2) == [0, 1, 2]
+def test_ancestry_follows_the_copies_and_stands_in_for_a_missing_fitness():
+    rounds = [([9, 1, 2], [None, 0, None]), ([3, 8, 1], [None, None, 1]), ([4, 5, None], [None] * 3)]
+    population = Population([None] * 3, [Round(0, [], fitness, copied) for fitness, copied in rounds])
+    assert (population.ancestry(2), population.best()) == ([0, 1, 2], 2)
+    assert Population([None], [Round(0, [], [None], [None])]).best() is None
+
+
+def test_by_default_a_turn_lets_every_environment_reach_its_time_limit():
+    settings = override(PbtSettings(), total_frames=11_400_000_000)
+    assert (settings.frames_per_turn(228 * 108_000), settings.frames_per_turn(0)) == (49_248_000, 20_000_000)
+    assert override(settings, total_frames=40_000_000).frames_per_turn(228 * 108_000) == 2_000_000
+
+
+def test_workers_close_after_one_was_killed_while_idle(monkeypatch):
+    monkeypatch.setattr(workers, "_EXIT_SECONDS", 1.0)
+    before, pool = set(multiprocessing.active_children()), workers.Workers(2, small_settings())
+    list(pool._pool.map(time.sleep, [1, 1]))
+    victim, other = set(multiprocessing.active_children()) - before
+    victim.kill()
+    pool.close()
+    assert multiprocessing.connection.wait([other.sentinel], 30)
 
 
 @pytest.mark.parametrize("optimizer", ["rmsprop", "adam"])
@@ -154,7 +173,9 @@ def test_members_take_turns_in_one_compiled_learner_and_inherit_once(tmp_path):
     )
     assert not same_weights(weights(1), weights(2))
     inherits = str(donor.checkpoint.relative_to(tmp_path))
-    seat.take(Turn(tmp_path, 2, Member(still, 99, inherits=inherits), 200))
+    seat.take(Turn(tmp_path, 2, Member(still, 99, inherits=inherits), 50))  # Already past its target.
+    assert same_weights(weights(2), weights(0))
+    assert seat.take(Turn(tmp_path, 2, Member(still, 99, inherits="lost"), 50)).could_not_inherit
     assert same_weights(weights(2), weights(0))
 
     # A turn that a kill cut short is taken again, and must not undo what it had learnt.
@@ -170,7 +191,7 @@ def test_a_population_survives_a_signal_and_a_kill_and_exports_its_best(tmp_path
     flags = {name: value for name, value in SMALL.items() if name != "mlp_sizes"} | {
         "run_dir": tmp_path / "run",
         "env": task("Target"),
-        "total_frames": 1000,
+        "total_frames": 1050,
         "turn_frames": 200,
         "population": 3,
         "workers": 2,
@@ -188,12 +209,12 @@ def test_a_population_survives_a_signal_and_a_kill_and_exports_its_best(tmp_path
                 ):
                     assert process.poll() is None
                     time.sleep(0.05)
-                workers = psutil.Process(process.pid).children()
+                children = psutil.Process(process.pid).children()
                 process.send_signal(number)
                 assert process.wait(30) == (130 if number == signal.SIGINT else -number)
             finally:
                 process.kill()
-        assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, 5)[1])
+        assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(children, 5)[1])
         history = read_population(folder).rounds
 
     result = subprocess.run(command, capture_output=True, text=True, timeout=300)
@@ -202,17 +223,12 @@ def test_a_population_survives_a_signal_and_a_kill_and_exports_its_best(tmp_path
         "",
     ) and f"Resuming round {len(history) + 1}." in result.stdout
     rounds = read_population(folder).rounds
-    assert rounds[: len(history)] == history and [record.frames for record in rounds] == [
-        200,
-        400,
-        600,
-        800,
-        1000,
-    ]
+    assert rounds[: len(history)] == history
+    assert [record.frames for record in rounds] == [200, 400, 600, 800, 1050]
     assert any(donor is not None for record in rounds for donor in record.copied)
     for number in range(3):
         lines = read_lines(member_folder(folder, number) / "metrics.jsonl")
-        assert (np.diff([line["frames"] for line in lines]) > 0).all() and lines[-1]["frames"] >= 1000
+        assert (np.diff([line["frames"] for line in lines]) > 0).all() and lines[-1]["frames"] >= 1050
         assert lines[-1]["learning_rate"] == pytest.approx(
             rounds[-1].hyperparameters[number]["learning_rate"]
         )

@@ -81,6 +81,12 @@ OFF_POLICY = [
 ]
 
 
+@pytest.mark.parametrize("estimator", OFF_POLICY)
+def test_an_action_that_pi_never_takes_does_not_reach_the_episode_before(estimator):
+    result = estimator(column([0] * 4), column([1] * 3), column([0, 0.9, 0.9]), column([0, -np.inf, 0]))
+    np.testing.assert_allclose(result, column([1, 0, 1]))
+
+
 @pytest.mark.parametrize("case", oracles.RLAX_CASES)
 def test_lambda_returns_equal_rlaxs(case):
     arrays = [column(case[name]) for name in ("values", "rewards", "discounts")]
