@@ -1,4 +1,4 @@
-"""Draws the 19-state random walk figure (Sutton and Barto, 2018, Figures 12.3 and 12.6).
+"""Draws the 19-state random walk figure (Sutton and Barto, 2018, Figure 12.3).
 
 python examples/random_walk.py random_walk.png
 """
@@ -83,7 +83,7 @@ panels = {
     "TD(λ)": {f"λ = {x}": partial(online, x) for x in LAMBDAS},
 }
 
-figure = Figure((11, 3.6), layout="constrained")
+figure = Figure((11, 4.2), layout="constrained")
 figure.supylabel(f"RMS error over the first {EPISODES} episodes", fontsize="medium")
 lowest = {}
 for axes, (title, methods) in zip(figure.subplots(1, 3, sharey=True), panels.items(), strict=True):
@@ -91,7 +91,7 @@ for axes, (title, methods) in zip(figure.subplots(1, 3, sharey=True), panels.ite
     for label, curve in curves.items():
         axes.plot(STEP_SIZES, np.minimum(curve, 1), label=label)
     axes.set(title=title, xlabel="step size α", xlim=(0, 1), ylim=(0.24, 0.56))
-    axes.legend(fontsize="small", loc="lower right")
+    axes.legend(fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=3)
     lowest[title] = min((np.nanmin(curve), label) for label, curve in curves.items())
 figure.savefig(arguments.output, dpi=100)
 print("; ".join(f"{title} is best at {label}, with {error:.3f}" for title, (error, label) in lowest.items()))
