@@ -2,10 +2,12 @@
 
 import gymnasium
 import numpy as np
+import tensorflow as tf
 
+from rl_core import OptimizerSettings
 from rnd_tf import BonusSettings, RndBonus
 
-CELLS, STEPS, ROLLOUTS = 20, 100, 150
+CELLS, STEPS, ROLLOUTS = 16, 100, 200
 
 
 def goals_reached(bonus):
@@ -15,7 +17,7 @@ def goals_reached(bonus):
     for _ in range(ROLLOUTS):
         rollout = []
         for _ in range(STEPS):
-            explores = generator.random() < 0.05
+            explores = generator.random() < 0.1
             action = (
                 generator.integers(2) if explores else np.argmax(q_values[cell] + 1e-6 * generator.random(2))
             )
@@ -35,7 +37,10 @@ def goals_reached(bonus):
     return goals
 
 
+tf.keras.utils.set_random_seed(0)
 space = gymnasium.spaces.Discrete(CELLS)
-bonus = RndBonus(space, BonusSettings(bonus_features=32))
+# Rollouts are few, so the predictor must learn faster than by default.
+adam = OptimizerSettings(optimizer="adam", learning_rate=3e-3, optimizer_epsilon=1e-8)
+bonus = RndBonus(space, BonusSettings(bonus_features=32), adam)
 bonus.observe(np.arange(CELLS))
 print(f"Goals reached: {goals_reached(None)} without the bonus, {goals_reached(bonus)} with it")

@@ -2,7 +2,7 @@
 
     python -m launchers.impala --flagfile=pong.flags --run_dir=runs/pong
 
-Packaged flagfiles: atari.flags (the paper), pong.flags, cartpole.flags and pendulum.flags.
+Packaged flagfiles: atari.flags and atari57.flags (the paper), pong.flags, cartpole.flags and pendulum.flags.
 Flags after a flagfile override it.
 """
 

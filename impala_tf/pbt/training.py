@@ -14,6 +14,7 @@ from impala_tf.pbt.population import Population, best_member_folder, read_popula
 from impala_tf.pbt.settings import PbtSettings
 from impala_tf.pbt.turn import Turn
 from impala_tf.pbt.workers import Workers
+from rl_core.environments.specs import EnvironmentSpec
 from rl_core.errors import InputError
 from rl_core.evaluation.export import export_policy
 from rl_core.machine import allotted_cpus
@@ -40,39 +41,26 @@ def train_population(
     workers = _worker_count(settings, is_mlp=resolved.model.network == "mlp")
     folder = local_path(run_dir, "run_dir") if run_dir else new_folder(_NAME, spec.name)
     settings = override(settings, run_dir=str(folder), env=spec.name, network=resolved.model.network)
-    acting = resolve(settings, spec, max(1, allotted_cpus() // workers)).acting
-    assert acting.num_actors and acting.envs_per_actor
-    longest_episodes = acting.num_actors * acting.envs_per_actor * (spec.time_limit or 0)
+    longest_episodes = _frames_to_every_time_limit(settings, spec, workers)
     turn_frames = settings.frames_per_turn(longest_episodes)
     with claim(folder):
-        changes = changes_on_resume(folder, _NAME, settings)
-        if refused := [change for change in changes if change.startswith("--max_gradient_norm=")]:
-            raise InputError(f"The members have their own clip norms by now. Resume without {refused[0]}.")
-        population = read_population(folder) if (folder / "members").exists() else first_population(settings)
-        write_record(folder, _NAME, settings)
-        population.write(folder)
+        population, resumption = _start_or_resume(folder, settings)
         console.say(
             f"PBT of IMPALA on {spec.name}: {len(population.members)} members, {workers} at a time, "
-            f"in turns of {short_count(turn_frames)} frames\nRun folder: {folder}"
+            f"in turns of {short_count(turn_frames)} frames\nRun folder: {folder}{resumption}"
         )
         if turn_frames < longest_episodes:
             console.say(
                 "Warning: each turn starts new episodes, so those that reach the time limit never count. "
                 f"--turn_frames={longest_episodes} or more would let them."
             )
-        if (folder / "members").exists():
-            console.say(f"Resuming round {len(population.rounds) + 1}{''.join(f', {c}' for c in changes)}.")
+        tasks, plotted = spec.tasks or [spec.name], time.monotonic()
         with contextlib.closing(Workers(workers, settings.shared_by_members)) as pool:
-            plotted = time.monotonic()
             for frames in _round_ends(population.frames, turn_frames, settings.run.total_frames):
-                turns = [
-                    Turn(folder, number, member, frames) for number, member in enumerate(population.members)
-                ]
+                turns = [Turn(folder, *numbered, frames) for numbered in enumerate(population.members)]
                 if (results := pool.take_turns(turns, stop)) is None:
                     break
-                population = end_round(
-                    population, results, frames, folder, spec.tasks or [spec.name], settings
-                )
+                population = end_round(population, results, frames, folder, tasks, settings)
                 console.say(_round_summary(population))
                 if time.monotonic() - plotted > _PLOT_SECONDS:
                     _plot(population, folder)
@@ -87,6 +75,24 @@ def train_population(
         export_policy(best.network, best.description, folder / "export")
     console.say(f"Done. Member {population.best()} is the best, and is exported to {folder / 'export'}")
     return population
+
+
+def _start_or_resume(folder: Path, settings: PbtSettings) -> tuple[Population, str]:
+    """Returns the population, and a line to add to the announcement if it is resumed."""
+    changes, is_resumed = changes_on_resume(folder, _NAME, settings), (folder / "members").exists()
+    if refused := [change for change in changes if change.startswith("--max_gradient_norm=")]:
+        raise InputError(f"The members have their own clip norms by now. Resume without {refused[0]}.")
+    population = read_population(folder) if is_resumed else first_population(settings)
+    write_record(folder, _NAME, settings)
+    population.write(folder)
+    line = f"\nResuming after round {len(population.rounds)}{''.join(f', {change}' for change in changes)}."
+    return population, line if is_resumed else ""
+
+
+def _frames_to_every_time_limit(settings: PbtSettings, spec: EnvironmentSpec, workers: int) -> int:
+    acting = resolve(settings, spec, max(1, allotted_cpus() // workers)).acting
+    assert acting.num_actors and acting.envs_per_actor
+    return acting.num_actors * acting.envs_per_actor * (spec.time_limit or 0)
 
 
 def _round_ends(done: int, turn_frames: int, budget: int) -> list[int]:

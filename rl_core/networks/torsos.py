@@ -109,7 +109,7 @@ def _user_torso(reference: str, input_shape: tuple[int, ...]) -> tf.keras.layers
         )
     try:
         if factory is None:
-            raise AttributeError("The module has no such function.")
+            raise LookupError("The module has no such function.")
         torso = tf.keras.Sequential([factory(), layers.Flatten()])
         torso(tf.zeros((1, *input_shape)))
     except Exception as error:

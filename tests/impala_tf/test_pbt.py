@@ -221,7 +221,7 @@ def test_a_population_survives_a_signal_and_a_kill_and_exports_its_best(tmp_path
     assert (result.returncode, result.stderr) == (
         0,
         "",
-    ) and f"Resuming round {len(history) + 1}." in result.stdout
+    ) and f"Resuming after round {len(history)}." in result.stdout
     rounds = read_population(folder).rounds
     assert rounds[: len(history)] == history
     assert [record.frames for record in rounds] == [200, 400, 600, 800, 1050]

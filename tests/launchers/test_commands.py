@@ -184,7 +184,7 @@ def test_an_environment_that_hangs_fails_the_run(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("impala", "loss:\n  --rho_bar=1.0"),
+        ("impala", "loss:\n  --correction=vtrace"),
         ("acer", "replay:\n  --replay_ratio=4.0"),
         ("rnd", "--sampler=uniform"),
         ("pbt", "evolution:\n  --population=24"),

@@ -87,7 +87,7 @@ def test_a_users_torso():
     [
         ({"env": "CartPole-v1", "network": "deep"}, "needs images"),
         ({"env": task("Unbounded"), "network": "nature"}, "at least 36×36"),
-        ({"env": "CartPole-v1", "network": "tests.tasks:missing"}, "has no attribute 'missing'"),
+        ({"env": "CartPole-v1", "network": "tests.tasks:missing"}, "has no such function"),
     ],
 )
 def test_a_torso_that_does_not_fit_is_refused(values, message):
