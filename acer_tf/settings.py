@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 from rl_core.errors import InputError
 from rl_core.settings.fields import Checked, option
-from rl_core.settings.training import ActingSettings, OptimizerSettings, TrainingSettings
+from rl_core.settings.training import (
+    LEAST_BYTES_PER_STEP,
+    ActingSettings,
+    OptimizerSettings,
+    TrainingSettings,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,3 +63,7 @@ class AcerSettings(TrainingSettings):
     loss: LossSettings = LossSettings()
     continuous: ContinuousSettings = ContinuousSettings()
     replay: ReplaySettings = ReplaySettings()
+
+    def memory_floors(self) -> dict[str, int]:
+        steps = self.replay.replay_steps if self.replay.replay_ratio else 0
+        return super().memory_floors() | {"--replay_steps": steps * LEAST_BYTES_PER_STEP}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rl_core.errors import InputError
 from rl_core.settings.fields import Checked, option
-from rl_core.settings.training import TrainingSettings
+from rl_core.settings.training import LEAST_BYTES_PER_STEP, TrainingSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,3 +47,10 @@ class ReplaySettings(Checked):
 class ImpalaSettings(TrainingSettings):
     loss: LossSettings = LossSettings()
     replay: ReplaySettings = ReplaySettings()
+
+    def memory_floors(self) -> dict[str, int]:
+        unrolls = self.replay.replayed_unrolls
+        return super().memory_floors() | {
+            "--replay_steps": self.replay.replay_steps * LEAST_BYTES_PER_STEP if unrolls else 0,
+            "--replayed_unrolls": unrolls * self.acting.unroll_length * LEAST_BYTES_PER_STEP,
+        }

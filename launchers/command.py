@@ -5,12 +5,12 @@ import os
 import signal
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from rl_core.errors import InputError, RunError
+from rl_core.errors import InputError, RunError, explain
 from rl_core.runtime import prepare_libraries
+from rl_core.watchdog import Watchdog
 
 Main = Callable[[Sequence[str], threading.Event], None]
 
@@ -20,23 +20,15 @@ def run_command(main: Main) -> NoReturn:
     prepare_libraries()
     # On a descriptor of its own, so that a native crash shows even while stderr is diverted.
     faulthandler.enable(os.dup(2))
-    stop, received = threading.Event(), []
-
-    def request_stop(number: int, frame: object) -> None:
-        received.append(number)
-        if len(received) == 1:  # A second signal may arrive while this holds the event's lock.
-            stop.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, request_stop)
+    # A closed terminal saves too, unless nohup asked for that to be ignored.
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    watchdog = Watchdog(signal.SIGINT, signal.SIGTERM, *hang_up)
     try:
-        main(sys.argv[1:], stop)
+        main(sys.argv[1:], watchdog.stop)
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except (RunError, OSError) as error:
-        if error.__cause__ is not None:
-            traceback.print_exception(error.__cause__)
-        print(f"Error: {error}", file=sys.stderr)
+        print(explain(error), file=sys.stderr)
         sys.exit(1)
-    sys.exit(128 + received[0] if received else 0)
+    sys.exit(128 + watchdog.received if watchdog.received else 0)

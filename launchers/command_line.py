@@ -1,13 +1,13 @@
 """Derives absl flags from settings, and parses a command line into them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from absl import flags
 
-from launchers.flagfiles import expand_flagfiles
-from rl_core.errors import InputError, suggestion
-from rl_core.settings.fields import Option, flat_values, format_value, options, override
+from launchers.assignments import Assignment, FlagReader, blaming
+from rl_core.errors import InputError
+from rl_core.settings.fields import Option, check, format_value, options, override
 from rl_core.settings.text import parse_value
 
 S = TypeVar("S")
@@ -32,33 +32,40 @@ def parse_settings(arguments: Sequence[str], defaults: S, usage: str, *packaged:
         usage: the top of the help.
         packaged: the commands whose packaged flagfiles are meant, in order.
     """
-    if _HELP_FLAGS & set(arguments):
-        print(_help(defaults, usage))
-        raise SystemExit(0)
+    exit_if_help(arguments, defaults, usage)
+    return assign(defaults, read_flags(arguments, [defaults], packaged))
+
+
+def read_flags(arguments: Sequence[str], groups: Iterable[Any], packaged: Sequence[str]) -> list[Assignment]:
+    """Takes the flags of any of the settings in `groups`."""
+    types = {setting.name: setting.type for settings in groups for setting in options(settings)}
+    return FlagReader(types, packaged).read(arguments)
+
+
+def assign(defaults: S, assignments: Iterable[Assignment]) -> S:
+    """A later value takes the place of an earlier one, unless the flag may be repeated."""
+    known = {setting.name: setting for setting in options(defaults)}
     values = flags.FlagValues()  # Private, so that commands and libraries cannot clash over a name.
-    for setting in options(defaults):
-        if setting.type is bool:
-            flags.DEFINE_boolean(setting.name, None, setting.help, flag_values=values)
-        else:
-            flags.DEFINE(_ValueParser(setting), setting.name, None, setting.help, flag_values=values)
-    known = flat_values(defaults)
-    try:
-        _, *stray = values(["", *expand_flagfiles(arguments, packaged)])
-    except flags.UnrecognizedFlagError as error:
-        hint = suggestion(error.flagname, known, prefix="--")
-        raise InputError(f"There is no flag --{error.flagname}.{hint} --help lists them all.") from error
-    except InputError:
-        raise
-    except (flags.Error, ValueError) as error:
-        raise InputError(f"{error}. Write flags as --name=value; --help lists them.") from error
-    if stray:
-        raise InputError(
-            f"{stray[0]!r} is no flag. Write flags as --name=value, and quote values with spaces."
-        )
-    return override(defaults, **{name: values[name].value for name in known if values[name].present})
+    for name, setting in known.items():
+        flags.DEFINE(_ValueParser(setting), name, None, setting.help, flag_values=values)
+    chosen: dict[str, Any] = {}
+    origins = {}
+    for name, text, origin in assignments:
+        try:
+            values[name].parse(text)
+        except flags.IllegalFlagValueError as error:
+            raise InputError(f"{origin}{str(error).removeprefix('flag ')}.") from error
+        value, origins[name] = values[name].value, origin
+        chosen[name] = (*chosen.get(name, ()), value) if known[name].repeated else value
+    for name, value in chosen.items():
+        with blaming(origins[name]):
+            check(known[name]._replace(value=value))
+    return override(defaults, **chosen)
 
 
-def _help(defaults: Any, usage: str) -> str:
+def exit_if_help(arguments: Sequence[str], defaults: Any, usage: str) -> None:
+    if not _HELP_FLAGS & set(arguments):
+        return
     lines, group = [usage.strip()], None
     for setting in options(defaults):
         if setting.group != group:
@@ -67,4 +74,5 @@ def _help(defaults: Any, usage: str) -> str:
         choices = f"  ({' | '.join(setting.choices)})" if setting.choices else ""
         lines.append(f"  --{setting.name}={format_value(setting.value)}{choices}")
         lines.append(flags.text_wrap(setting.help, length=100, indent=" " * 6))
-    return "\n".join(lines)
+    print("\n".join(lines))
+    raise SystemExit(0)

@@ -1,68 +1,91 @@
-"""Finds and reads flagfiles. absl's own reader passes over several common mistakes in silence."""
+"""Finds flagfiles and splits them into words. absl's own reader passes over common mistakes in silence."""
 
 import codecs
+import os
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rl_core.errors import InputError, suggestion
 from rl_core.settings.presets import packaged_folder
 
+MAX_BYTES = 1_000_000
 
-def expand_flagfiles(
-    arguments: Sequence[str], commands: Sequence[str], parents: tuple[Path, ...] = ()
-) -> list[str]:
-    """Puts each flagfile's flags where it is named, so that later flags override them."""
-    expanded = []
-    remaining = iter(arguments)
-    for argument in remaining:
-        flag, equals, name = argument.partition("=")
-        if flag not in ("--flagfile", "-flagfile"):
-            expanded.append(argument)
-            continue
-        path = _find(name if equals else next(remaining, ""), commands, parents)
-        if path in parents:
-            raise InputError(f"{path} includes itself, through {parents[-1]}. Remove that --flagfile line.")
-        expanded += expand_flagfiles(list(_read(path)), commands, (*parents, path))
-    return expanded
+_WORD = re.compile(r"""\s*(?:((?:#|//).*|\\\s*$|$)|((?:[^\s'"\\]|\\(?!\s*$).|'[^']*'|"(?:[^"\\]|\\.)*")+))""")
+_UNDECODED = "\N{REPLACEMENT CHARACTER}"
 
 
-def _find(name: str, commands: Sequence[str], parents: tuple[Path, ...]) -> Path:
+class Word(NamedTuple):
+    text: str
+    typed: str
+    """With its quotes."""
+    origin: str = ""
+    """How a message about it begins: its file and line, or nothing on the command line."""
+
+
+def find_flagfile(name: str, commands: Sequence[str], parents: Sequence[Path]) -> Path:
     """Looks beside the including file, then in the working directory, then among the packaged files."""
     packaged = [packaged_folder(command) for command in commands]
     for folder in [*(parent.parent for parent in parents[-1:]), Path(), *packaged]:
-        path = (folder / Path(name).expanduser()).absolute()
+        path = (folder / os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path's raises on a bad ~user.)
         # A user's atari.flags may well begin by including the packaged one.
-        if path.exists() and not path.is_dir() and (folder in packaged or path not in parents[-1:]):
+        if _is_file(path) and (folder in packaged or not any(map(path.samefile, parents[-1:]))):
+            if any(map(path.samefile, parents)):
+                break
             return path
-    names = sorted({path.name for folder in packaged for path in folder.glob("*.flags")})
-    listing = f" The packaged ones are {', '.join(names)}." if names else ""
-    raise InputError(f"--flagfile={name} names no file.{suggestion(name, names)}{listing}")
+    else:
+        if not (parents and name == parents[-1].name):
+            raise InputError(_not_found(name, packaged, parents))
+    raise InputError(f"{name} includes itself. Remove that --flagfile line.")
 
 
-def _read(path: Path) -> Iterator[str]:
+def read_lines(path: Path) -> Iterator[list[Word]]:
+    """Splits as a shell does. A line that ends in a backslash goes on, and # or // starts a comment."""
+    words: list[Word] = []
+    for number, line in enumerate(_read_text(path).splitlines(), start=1):
+        origin, position = f"{path}, line {number}: ", 0
+        while (match := _WORD.match(line, position)) and match[2]:
+            if _UNDECODED in match[2] or "\0" in match[2]:
+                raise InputError(f"{origin}this is not UTF-8 text. Save the file as UTF-8.")
+            words.append(Word(shlex.split(match[2])[0], match[2], origin))
+            position = match.end()
+        if not match:
+            raise InputError(f"{origin}a quote is not closed. Quote values as a shell would.")
+        if not match[1].startswith("\\"):
+            yield words
+            words = []
+    yield words
+
+
+def _read_text(path: Path) -> str:
     try:
-        data = path.read_bytes()
-        text = data.decode(
-            "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    if len(data) > MAX_BYTES:
+        raise InputError(
+            f"{path} is over {MAX_BYTES:,} bytes, the limit for a flagfile. Is it the right file?"
         )
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{path} cannot be read as text ({error}). Save it as UTF-8.") from error
-    for number, line in enumerate(text.splitlines(), start=1):
-        try:
-            words = list(_words(line))
-        except ValueError as error:
-            raise InputError(f"{path}, line {number}: {error}. Quote values as a shell would.") from error
-        if words and not words[0].startswith("-"):
-            raise InputError(f"{path}, line {number}: {line.strip()!r} is no flag. Write it as --name=value.")
-        yield from words
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # Bytes of another encoding do no harm in a comment, and are refused anywhere else.
+    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
 
 
-def _words(line: str) -> Iterator[str]:
-    """Splits as a shell does: a # starts a comment only at the start of a word."""
-    lexer = shlex.shlex(line.rstrip().removesuffix("\\"), posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    while not line[lexer.instream.tell() :].lstrip().startswith(("#", "//")):  # type: ignore[attr-defined]
-        if (word := lexer.get_token()) is None:
-            return
-        yield word
+def _is_file(path: Path) -> bool:
+    """Or a pipe, such as a shell's <(...)."""
+    try:
+        return path.exists() and not path.is_dir()
+    except OSError:
+        return False
+
+
+def _not_found(name: str, packaged: Sequence[Path], parents: Sequence[Path]) -> str:
+    shipped = sorted({path.name for folder in packaged for path in folder.glob("*.flags")})
+    given = Path(name).parent
+    folders = [folder / given for folder in [Path(), *(parent.parent for parent in parents[-1:])]]
+    nearby = [str(given / path.name) for folder in folders for path in folder.glob("*.flags")]
+    listing = f" The packaged ones are {', '.join(shipped)}." if shipped else ""
+    return f"--flagfile={name} names no file.{suggestion(name, [*shipped, *nearby])}{listing}"

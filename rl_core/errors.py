@@ -1,6 +1,8 @@
 """Errors whose message is meant for the user, without a traceback."""
 
 import difflib
+import errno
+import traceback
 from collections.abc import Iterable
 
 
@@ -14,6 +16,15 @@ class RunError(RuntimeError):
 
 class DivergedError(RunError):
     """A loss or a gradient is not finite."""
+
+
+def explain(error: BaseException) -> str:
+    """The message to end with, after the traceback of whatever caused it in code that is not ours."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"Error: the disk is full ({error}). What was saved is whole. Free some space, and run again."
+    is_expected = isinstance(error, InputError | RunError | OSError)
+    cause = error.__cause__ if is_expected else error
+    return f"{''.join(traceback.format_exception(cause)) if cause else ''}Error: {error}"
 
 
 def suggestion(mistyped: str, known: Iterable[str], prefix: str = "") -> str:

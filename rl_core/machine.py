@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 _CGROUP = Path("/sys/fs/cgroup")
-_sharers = 1
+_share: int | None = None
 
 
 def _cgroup_numbers(*names: str) -> list[int]:
@@ -20,10 +20,10 @@ def _cgroup_numbers(*names: str) -> list[int]:
     return numbers if all(number > 0 for number in numbers) else []
 
 
-def share_cpus(processes: int) -> None:
-    """Tells this process that it is one of so many, which have the same CPUs between them."""
-    global _sharers
-    _sharers = processes
+def use_cpus(count: int) -> None:
+    """Tells this process that only so many of the CPUs that it may run on are its own."""
+    global _share
+    _share = count
 
 
 def allotted_cpus() -> int:
@@ -34,7 +34,7 @@ def allotted_cpus() -> int:
     ):
         quota, period = limit
         cpus = min(cpus, math.ceil(quota / period))
-    return max(1, cpus // _sharers)
+    return min(cpus, _share or cpus)
 
 
 def allotted_memory() -> int:

@@ -7,10 +7,10 @@ from rl_core.environments.random_play import random_play
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.run.replay_memory import compressed_size, memory_warning
 from rnd_tf.frames import newest_frames
-from rnd_tf.settings import RndSettings
+from rnd_tf.settings import BOOKKEEPING_BYTES_PER_FRAME, RndSettings
 
 _SAMPLE_STEPS = 50
-_BOOKKEEPING_BYTES_PER_FRAME, _BYTES_PER_TABLE = 1500, 3_000_000
+_BYTES_PER_TABLE = 3_000_000
 
 
 def buffer_bytes(spec: EnvironmentSpec, settings: RndSettings) -> float:
@@ -23,7 +23,7 @@ def buffer_bytes(spec: EnvironmentSpec, settings: RndSettings) -> float:
     )
     frames = predictor.buffer_rollouts * settings.rollout_steps
     tables = predictor.buffer_rollouts if predictor.sampler == "exponential" else 1
-    return frames * (frame_bytes + _BOOKKEEPING_BYTES_PER_FRAME) + tables * _BYTES_PER_TABLE
+    return frames * (frame_bytes + BOOKKEEPING_BYTES_PER_FRAME) + tables * _BYTES_PER_TABLE
 
 
 def describe_buffer(spec: EnvironmentSpec, settings: RndSettings, is_resumed: bool) -> Iterator[str]:

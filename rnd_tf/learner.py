@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
 from rl_core.distributions import distribution_for
-from rl_core.errors import InputError
 from rl_core.figures import combine_figures
 from rl_core.optimizer import Optimizer
 from rl_core.rewards import learning_transitions
@@ -23,11 +22,7 @@ class RndLearner(Learner):
 
     def __init__(self, network: RndNetwork, settings: RndSettings) -> None:
         super().__init__()
-        if settings.ppo.minibatches > settings.acting.batch_size:
-            raise InputError(
-                f"Minibatches are groups of environments, so --minibatches={settings.ppo.minibatches} needs "
-                f"as many, and there are {settings.acting.batch_size}. Lower it, or add environments."
-            )
+        settings.require_enough_environments(settings.acting.batch_size)
         self._settings = settings
         self.network = network
         self.optimizer = Optimizer(network.trainable_variables, settings.optimization)

@@ -28,6 +28,8 @@ ADAM = OptimizerSettings(
     max_gradient_norm=0.0,
 )
 
+BOOKKEEPING_BYTES_PER_FRAME = 1500
+
 _TORSO_NAMES = ("thesis", "original", *TORSO_NAMES)
 
 
@@ -57,6 +59,7 @@ class PolicySettings(NetworkSettings):
     network: str | None = option(
         None,
         f"{', '.join(_TORSO_NAMES)} or module:factory. Default: thesis for images, else mlp.",
+        keywords=_TORSO_NAMES,
         fixed=True,
     )
     recurrent: bool = option(False, "Add the original's GRU core.", fixed=True)
@@ -146,6 +149,23 @@ class RndSettings(TrainingSettings):
     ppo: PpoSettings = PpoSettings()
     bonus: BonusSettings = BonusSettings()
     predictor: PredictorSettings = PredictorSettings()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        actors, each = self.acting.num_actors, self.acting.envs_per_actor
+        if bool(actors) == bool(each):  # Otherwise start-up has yet to settle their number.
+            self.require_enough_environments(actors * each if actors and each else self.acting.batch_size)
+
+    def require_enough_environments(self, count: int) -> None:
+        if self.ppo.minibatches > count:
+            raise InputError(
+                f"Minibatches are groups of environments, so --minibatches={self.ppo.minibatches} needs "
+                f"as many, and there are {count}. Lower it, or add environments."
+            )
+
+    def memory_floors(self) -> dict[str, int]:
+        frames = self.predictor.buffer_rollouts * self.rollout_steps if self.has_buffer else 0
+        return super().memory_floors() | {"--buffer_rollouts": frames * BOOKKEEPING_BYTES_PER_FRAME}
 
     @property
     def has_bonus(self) -> bool:

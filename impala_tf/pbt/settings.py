@@ -71,6 +71,8 @@ class PbtSettings(ImpalaSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.placement.role != "local":
+            raise InputError("Each member is a whole run. Leave out --role, and see --cluster=ray.")
         burn_in, budget = self.evolution.burn_in_frames, self.run.total_frames
         if self.evolution.evolve and burn_in >= budget:
             raise InputError(
@@ -87,4 +89,4 @@ class PbtSettings(ImpalaSettings):
     def shared_by_members(self) -> ImpalaSettings:
         """PBT's own schedule takes the place of annealing."""
         groups = {field.name: getattr(self, field.name) for field in dataclasses.fields(ImpalaSettings)}
-        return override(ImpalaSettings(**groups), anneal_learning_rate=False)
+        return override(ImpalaSettings(**groups), anneal_learning_rate=False, cluster="none", address=None)

@@ -1,10 +1,12 @@
 """A population from start to end: check the input, start or resume, play rounds, export the best member."""
 
+import concurrent.futures
 import contextlib
 import io
 import statistics
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from impala_tf.agent import IMPALA, load
@@ -12,12 +14,11 @@ from impala_tf.pbt.evolution import end_round, first_population
 from impala_tf.pbt.lineage import draw_lineage
 from impala_tf.pbt.population import Population, best_member_folder, read_population
 from impala_tf.pbt.settings import PbtSettings
-from impala_tf.pbt.turn import Turn
-from impala_tf.pbt.workers import Workers
+from impala_tf.pbt.turn import Turn, TurnResult, take_turn
+from rl_core.cluster.pool import Pool, Workload, open_pool
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.errors import InputError
+from rl_core.errors import InputError, RunError
 from rl_core.evaluation.export import export_policy
-from rl_core.machine import allotted_cpus
 from rl_core.run.console import Console, short_count
 from rl_core.run.files import local_path, write_whole
 from rl_core.run.folder import changes_on_resume, claim, new_folder, write_record
@@ -26,9 +27,7 @@ from rl_core.settings.fields import override
 from rl_core.settings.resolve import resolve
 
 _NAME = "pbt"
-# A member with a convolutional torso keeps several cores busy, and takes gigabytes. An mlp keeps one.
-_CPUS_PER_CONVOLUTIONAL_MEMBER = 8
-_PLOT_SECONDS = 60
+_POLL_SECONDS, _PLOT_SECONDS = 0.1, 60
 
 
 def train_population(
@@ -36,17 +35,22 @@ def train_population(
 ) -> Population:
     """Trains in the settings' run folder, from where it stopped if it has been started."""
     console = console or Console()
-    resolved, network = prepare(IMPALA, settings.shared_by_members)
+    resolved, network = prepare(IMPALA, override(settings.shared_by_members, device="cpu", replicas=None))
     spec, run_dir = network.spec, settings.run.run_dir
-    workers = _worker_count(settings, is_mlp=resolved.model.network == "mlp")
+    is_convolutional, size = resolved.model.network != "mlp", settings.evolution.population
+    workload = Workload(size, is_convolutional, settings.turns.workers, reuses_processes=True)
     folder = local_path(run_dir, "run_dir") if run_dir else new_folder(_NAME, spec.name)
     settings = override(settings, run_dir=str(folder), env=spec.name, network=resolved.model.network)
-    longest_episodes = _frames_to_every_time_limit(settings, spec, workers)
-    turn_frames = settings.frames_per_turn(longest_episodes)
-    with claim(folder):
+    with contextlib.closing(open_pool(settings.placement, workload, folder)) as pool, claim(folder):
+        if settings.acting.port and pool.workers > 1:
+            raise InputError(
+                "Members that train at once cannot share a --port. Leave it out, or pass --workers=1."
+            )
+        longest_episodes = _frames_to_every_time_limit(settings, spec, pool.cpus_each)
+        turn_frames = settings.frames_per_turn(longest_episodes)
         population, resumption = _start_or_resume(folder, settings)
         console.say(
-            f"PBT of IMPALA on {spec.name}: {len(population.members)} members, {workers} at a time, "
+            f"PBT of IMPALA on {spec.name}: {len(population.members)} members, {pool.workers} at a time, "
             f"in turns of {short_count(turn_frames)} frames\nRun folder: {folder}{resumption}"
         )
         if turn_frames < longest_episodes:
@@ -55,10 +59,10 @@ def train_population(
                 f"--turn_frames={longest_episodes} or more would let them."
             )
         tasks, plotted = spec.tasks or [spec.name], time.monotonic()
-        with contextlib.closing(Workers(workers, settings.shared_by_members)) as pool:
+        with contextlib.closing(pool):  # Members save before the folder is given up.
             for frames in _round_ends(population.frames, turn_frames, settings.run.total_frames):
                 turns = [Turn(folder, *numbered, frames) for numbered in enumerate(population.members)]
-                if (results := pool.take_turns(turns, stop)) is None:
+                if (results := _take_turns(pool, settings, turns, stop)) is None:
                     break
                 population = end_round(population, results, frames, folder, tasks, settings)
                 console.say(_round_summary(population))
@@ -89,8 +93,8 @@ def _start_or_resume(folder: Path, settings: PbtSettings) -> tuple[Population, s
     return population, line if is_resumed else ""
 
 
-def _frames_to_every_time_limit(settings: PbtSettings, spec: EnvironmentSpec, workers: int) -> int:
-    acting = resolve(settings, spec, max(1, allotted_cpus() // workers)).acting
+def _frames_to_every_time_limit(settings: PbtSettings, spec: EnvironmentSpec, cpus: int) -> int:
+    acting = resolve(settings, spec, cpus).acting
     assert acting.num_actors and acting.envs_per_actor
     return acting.num_actors * acting.envs_per_actor * (spec.time_limit or 0)
 
@@ -102,14 +106,20 @@ def _round_ends(done: int, turn_frames: int, budget: int) -> list[int]:
     )
 
 
-def _worker_count(settings: PbtSettings, is_mlp: bool) -> int:
-    fitting = max(1, allotted_cpus() // (1 if is_mlp else _CPUS_PER_CONVOLUTIONAL_MEMBER))
-    workers = min(settings.turns.workers or fitting, settings.evolution.population)
-    if settings.acting.port and workers > 1:
-        raise InputError(
-            "Members that train at once cannot share a --port. Leave it out, or pass --workers=1."
-        )
-    return workers
+def _take_turns(
+    pool: Pool, settings: PbtSettings, turns: Sequence[Turn], stop: threading.Event
+) -> list[TurnResult] | None:
+    """Returns None if `stop` is set first. One member's failure is raised at once."""
+    futures = [pool.submit(take_turn, settings.shared_by_members, turn) for turn in turns]
+    while True:
+        done, pending = concurrent.futures.wait(futures, _POLL_SECONDS, "FIRST_EXCEPTION")
+        if stop.is_set():
+            return None
+        results = [future.result() for future in futures if future in done]
+        if None in results:
+            raise RunError("A worker was told to stop. Run again to resume.")
+        if not pending:
+            return results
 
 
 def _round_summary(population: Population) -> str:

@@ -87,6 +87,20 @@ class Seat:
         )
 
 
+_seat: tuple[ImpalaSettings, Seat] | None = None
+
+
+def take_turn(settings: ImpalaSettings, turn: Turn, stop: threading.Event) -> TurnResult | None:
+    """A worker's job, which keeps its seat for the next. Returns None if it is told to stop."""
+    global _seat
+    if stop.is_set():
+        return None
+    if _seat is None or _seat[0] != settings:
+        _seat = settings, Seat(settings, stop)
+    result = _seat[1].take(turn)
+    return None if stop.is_set() else result
+
+
 def _inherit(run: Run, turn: Turn) -> bool:
     """Whether the copy could be read. If not, the member keeps its own weights."""
     try:

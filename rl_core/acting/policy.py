@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
+from rl_core.direct_call import DirectCall
 from rl_core.distributions import SeedStream, distribution_for
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.trajectory import Step
@@ -27,9 +28,7 @@ class ActingPolicy:
             policy = distribution_for(network.spec.action, output.policy)
             return policy.mode() if greedy else policy.sample(draws.next()), output.policy
 
-        self._choose = tf.function(choose, autograph=False).get_concrete_function(
-            *(signature[name] for name in self._fields)
-        )
+        self._choose = DirectCall(choose, *(signature[name] for name in self._fields))
 
     @property
     def state(self) -> np.ndarray:

@@ -19,7 +19,7 @@ from rl_core.trajectory import Step, Unroll
 
 Figures = dict[str, tf.Tensor]
 
-_GROUPS_OF_THE_LOOP = ("run", "environment", "acting", "replay")
+_GROUPS_OF_THE_LOOP = ("run", "environment", "acting", "placement", "replay")
 
 
 class LearnerAgent(TFAgent):

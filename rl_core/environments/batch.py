@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rl_core.environments.specs import EnvironmentSpec
+from rl_core.environments.watch import WatchedCall
 from rl_core.trajectory import FIRST, LAST, MID, Step
 
 
@@ -63,7 +64,8 @@ class EnvironmentBatch:
     def step(self, actions: np.ndarray) -> Step:
         """Takes actions as the policy draws them. Arrays handed out earlier are never written to."""
         restarting = self.current.step_type == LAST
-        outcome = self.simulator.step(self.spec.action.to_environment(actions))
+        with WatchedCall(self.spec.name):
+            outcome = self.simulator.step(self.spec.action.to_environment(actions))
         ended = outcome.terminated | outcome.truncated
         self.episode_return = np.where(restarting, 0, self.episode_return + outcome.reward)
         self.episode_length = np.where(restarting, 0, self.episode_length + 1)

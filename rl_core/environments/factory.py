@@ -14,6 +14,7 @@ from rl_core.environments.batch import EnvironmentBatch, Simulator
 from rl_core.environments.gymnasium_simulator import GymnasiumSimulator
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.environments.tasks import ATARI57, MultiTaskSimulator, task_names
+from rl_core.environments.watch import WatchedCall
 from rl_core.errors import InputError, suggestion
 from rl_core.extras import install_command
 from rl_core.plugins import Factory, find_factory, is_from_script
@@ -32,7 +33,8 @@ def make_environments(
 
     Only Atari uses `threads`, and `rooms`, which reads the room from RAM in the games that have rooms.
     """
-    return EnvironmentBatch(_make_simulator(settings, size, threads, render, rooms), seed)
+    with WatchedCall(settings.env, is_start=True):
+        return EnvironmentBatch(_make_simulator(settings, size, threads, render, rooms), seed)
 
 
 def describe_environment(settings: EnvironmentSettings) -> EnvironmentSpec:
@@ -40,9 +42,12 @@ def describe_environment(settings: EnvironmentSettings) -> EnvironmentSpec:
     # Only a second call shows whether a factory makes a new one each time.
     tasks = task_names(settings.env)
     size = len(tasks) * (1 if all(isinstance(_id_or_factory(task), str) for task in tasks) else 2)
-    with contextlib.closing(
-        _make_simulator(settings, size, threads=1, render=False, rooms=False)
-    ) as simulator:
+    with (
+        WatchedCall(settings.env, is_start=True),
+        contextlib.closing(
+            _make_simulator(settings, size, threads=1, render=False, rooms=False)
+        ) as simulator,
+    ):
         return simulator.spec
 
 

@@ -1,13 +1,17 @@
-"""Any Gymnasium environment, stepped in Python."""
+"""Any Gymnasium environment, stepped in Python.
 
-from collections.abc import Callable
+Gymnasium's own vector environment spends about as long merging infos as a small task spends on a step.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from rl_core.environments.batch import Outcome
-from rl_core.environments.rooms import rooms_in
+from rl_core.environments.rooms import rooms_in_infos
 from rl_core.environments.specs import spec_from_spaces
 from rl_core.errors import InputError, RunError
 from rl_core.settings.training import EnvironmentSettings
@@ -17,51 +21,88 @@ class GymnasiumSimulator:
     def __init__(
         self, make: Callable[[], gymnasium.Env], settings: EnvironmentSettings, size: int, render: bool
     ) -> None:
-        self._envs: Any = gymnasium.vector.SyncVectorEnv(
-            [make] * size, autoreset_mode=gymnasium.vector.AutoresetMode.NEXT_STEP
-        )
-        self.size = size
-        self.frames_per_second = self._envs.metadata.get("render_fps") or 30
-        time_limit = settings.max_episode_frames or getattr(
-            self._envs.envs[0].spec, "max_episode_steps", None
-        )
-        try:
-            self.spec = spec_from_spaces(
-                settings.env, self._envs.single_observation_space, self._envs.single_action_space, time_limit
-            )
-            can_render = "rgb_array" in self._envs.metadata.get("render_modes", ())
-            if render and not (can_render and self._envs.render_mode == "rgb_array"):
+        self.size, self._name = size, settings.env
+        self._envs: list[gymnasium.Env] = []
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            with self._blaming_the_environment():
+                self._envs.extend(make() for _ in range(size))
+            first = self._envs[0]
+            self.frames_per_second = first.metadata.get("render_fps") or 30
+            time_limit = settings.max_episode_frames or getattr(first.spec, "max_episode_steps", None)
+            self.spec = spec_from_spaces(self._name, first.observation_space, first.action_space, time_limit)
+            can_render = "rgb_array" in first.metadata.get("render_modes", ())
+            if render and not (can_render and first.render_mode == "rgb_array"):
                 raise InputError(
-                    f"{settings.env} cannot be made with render_mode='rgb_array'. Leave out --video."
+                    f"{self._name} cannot be made with render_mode='rgb_array'. Leave out --video."
                 )
-            if len({id(env.unwrapped) for env in self._envs.envs}) < size:
-                raise InputError(
-                    f"{settings.env} returns one environment twice. Make a new one at each call."
-                )
-        except InputError:
-            self.close()
-            raise
+            if len({id(env.unwrapped) for env in self._envs}) < size:
+                raise InputError(f"{self._name} returns one environment twice. Make a new one at each call.")
+            on_failure.pop_all()
 
     def reset(self, seed: int) -> np.ndarray:
-        observation, info = self._envs.reset(seed=seed)
-        self.rooms = rooms_in(info, self.size)
-        return self._checked(observation)
+        with self._blaming_the_environment():
+            rows = [_start(env, seed + index) for index, env in enumerate(self._envs)]
+            return self._outcome(rows).observation
 
     def step(self, actions: np.ndarray) -> Outcome:
-        observation, reward, terminated, truncated, info = self._envs.step(actions)
-        self.rooms = rooms_in(info, self.size)
-        if not np.isfinite(reward).all():
-            raise RunError(f"{self.spec.name} returned a reward that is NaN or infinite.")
-        return Outcome(self._checked(observation), reward, terminated, truncated)
+        with self._blaming_the_environment():
+            turns = zip(self._envs, actions, self._has_ended, strict=True)
+            return self._outcome([_start(env) if ended else env.step(action) for env, action, ended in turns])
 
     def render(self) -> np.ndarray:
-        return np.asarray(self._envs.envs[0].render())
+        with self._blaming_the_environment():
+            return np.asarray(self._envs[0].render())
 
     def close(self) -> None:
-        self._envs.close()
+        for env in self._envs:
+            env.close()
 
-    def _checked(self, observation: np.ndarray) -> np.ndarray:
-        observation = observation.astype(self.spec.observation.dtype, copy=False)
-        if observation.dtype.kind == "f" and not np.isfinite(observation).all():
-            raise RunError(f"{self.spec.name} returned an observation that is NaN or infinite.")
-        return observation
+    def _outcome(self, rows: Sequence[tuple[Any, ...]]) -> Outcome:
+        observations, rewards, terminated, truncated, infos = zip(*rows, strict=True)
+        outcome = Outcome(
+            self._checked(observations),
+            self._scalars(rewards, np.float64, "reward"),
+            self._scalars(terminated, bool, "terminated flag"),
+            self._scalars(truncated, bool, "truncated flag"),
+        )
+        if not np.abs(outcome.reward).max() <= np.finfo(np.float32).max:
+            raise RunError(f"{self._name} returned a reward that is NaN or infinite.")
+        self._has_ended: list[bool] = (outcome.terminated | outcome.truncated).tolist()
+        self.rooms = rooms_in_infos(infos)
+        return outcome
+
+    def _scalars(self, values: Sequence[Any], dtype: type, role: str) -> np.ndarray:
+        with contextlib.suppress(ValueError):
+            return np.array(values, dtype).reshape(self.size)
+        # Arrays of one element may be mixed with plain numbers, as after a reset.
+        if any(np.size(value) != 1 for value in values):
+            raise RunError(f"{self._name} returned a {role} that is not one number.")
+        return np.array([np.ravel(value)[0] for value in values], dtype)
+
+    def _checked(self, observations: Sequence[Any]) -> np.ndarray:
+        spec = self.spec.observation
+        for shape in {np.shape(observation) for observation in observations} - {spec.shape}:
+            raise RunError(
+                f"{self._name} returned an observation of shape {shape}, but its space has {spec.shape}."
+            )
+        batch = np.array(observations, np.float32 if spec.dtype.kind == "f" else None)
+        if batch.dtype.kind == "f" and not np.isfinite(batch).all():
+            raise RunError(f"{self._name} returned an observation that is NaN or infinite.")
+        if (values := spec.categories) and not values.start <= batch.min() <= batch.max() < values.stop:
+            raise RunError(f"{self._name} returned an observation outside {values[0]} to {values[-1]}.")
+        return batch.astype(spec.dtype, casting="same_kind", copy=False)
+
+    @contextlib.contextmanager
+    def _blaming_the_environment(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, RunError):
+            raise
+        except (Exception, SystemExit) as error:
+            raise RunError(f"{self._name} failed with {type(error).__name__}: {error}") from error
+
+
+def _start(env: gymnasium.Env, seed: int | None = None) -> tuple[Any, ...]:
+    observation, info = env.reset(seed=seed)
+    return observation, 0.0, False, False, info

@@ -2,7 +2,7 @@
 
 import numbers
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,13 @@ from rl_core.trajectory import NO_ROOM
 
 
 def rooms_in(info: Mapping[str, Any], size: int) -> np.ndarray:
-    """A whole number for each environment of a vector environment, or NO_ROOM where it named none."""
-    rooms = np.full(size, NO_ROOM, np.int64)
-    if isinstance(reported := info.get("room"), np.ndarray):
-        for index in np.flatnonzero(info.get("_room", np.ones(size))):
-            rooms[index] = _room_number(reported[index])
-    return rooms
+    """The room of each game of a vector environment, or NO_ROOM if it names none."""
+    return info["room"].astype(np.int64) if "room" in info else np.full(size, NO_ROOM, np.int64)
+
+
+def rooms_in_infos(infos: Sequence[Mapping[str, Any]]) -> np.ndarray:
+    """A whole number for each environment, or NO_ROOM where it named none."""
+    return np.array([_room_number(info.get("room")) for info in infos], np.int64)
 
 
 def _room_number(room: object) -> int:

@@ -13,6 +13,10 @@ def short_count(number: float) -> str:
     return tqdm.format_sizeof(number) if number >= 1000 else f"{number:.0f}"
 
 
+def time_left(amount: float, speed: float) -> str:
+    return f"{tqdm.format_interval(max(0, amount) / speed) if speed > 0 else '?'} left"
+
+
 class Console:
     def __init__(self, stream: TextIO | None = None, prefix: str = "") -> None:
         """With a `prefix` there is no bar, so that several runs can share a terminal."""
@@ -28,14 +32,17 @@ class Console:
     def show(self, line: Mapping[str, Any], total_frames: int) -> None:
         """Shows a line of metrics."""
         frames, speed, score = line["frames"], line["frames_per_second"], line["recent_return"]
-        left = tqdm.format_interval(max(0, total_frames - frames) / speed) if speed else "?"
+        left = time_left(total_frames - frames, speed)
         rooms = f"rooms {line['rooms']}, " if "rooms" in line else ""
         median = line.get("human_normalised/median")
         human = "" if median is None else f"median {median:.0%} of human, "
         status = (
             f"{short_count(frames)}/{short_count(total_frames)} frames, {speed:,.0f} frames/s, "
-            f"return {'-' if score is None else f'{score:.1f}'}, {human}{rooms}{left} left"
+            f"return {'-' if score is None else f'{score:.1f}'}, {human}{rooms}{left}"
         )
+        self.show_progress(frames, total_frames, status)
+
+    def show_progress(self, frames: int, total_frames: int, status: str) -> None:
         if self._prefix or not self._stream.isatty():
             self.say(status)
             return

@@ -15,7 +15,7 @@ UNFINISHED_SUFFIX = ".unfinished"
 def local_path(text: str, flag: str) -> Path:
     if "://" in text:
         raise InputError(f"--{flag}={text} must be a local path. Mount remote storage and name the mount.")
-    return Path(text).expanduser().resolve()
+    return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 (Path's raises on a bad ~user.)
 
 
 def require_writable(folder: Path, flag: str) -> None:

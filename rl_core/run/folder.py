@@ -41,15 +41,19 @@ class RunRecord:
         return override(defaults, **self.values)
 
 
+def require_known_format(folder: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade to open it."
+        )
+
+
 def read_record(folder: Path) -> RunRecord:
     path = folder / "run.json"
     try:
         record = json.loads(path.read_text(encoding="utf-8"))
-        if record["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{folder} has format version {record['format_version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade to open it."
-            )
+        require_known_format(folder, record["format_version"])
         return RunRecord(record["algorithm"], dict(record["settings"]))
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"{folder} has no run.json. Pass the --run_dir that training printed.") from error
@@ -67,26 +71,26 @@ def new_folder(algorithm: str, env: str) -> Path:
 
 
 @contextlib.contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Makes the folder if need be, and keeps other trainers out of it."""
+def claim(folder: Path, record: str = "run.json", flag: str = "run_dir") -> Iterator[None]:
+    """Makes the folder if need be, and keeps other trainers out of it. It must be empty or hold `record`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         names = [p.name for p in folder.iterdir() if p.name != _LOCK and p.suffix != UNFINISHED_SUFFIX]
-        if names and "run.json" not in names:
+        if names and record not in names:
             raise InputError(
-                f"{folder} holds other files, such as {names[0]}, and no run. Choose an empty --run_dir."
+                f"{folder} holds other files, such as {names[0]}, and no {record}. Choose an empty --{flag}."
             )
         lock = (folder / _LOCK).open("w")
     except OSError as error:
         raise InputError(
-            f"--run_dir={folder} cannot be written to ({error.strerror}). Choose another."
+            f"--{flag}={folder} cannot be written to ({error.strerror}). Choose another."
         ) from error
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise InputError(
-                f"Another process is training in {folder}. Stop it, or choose another --run_dir."
+                f"Another process is training in {folder}. Stop it, or choose another --{flag}."
             ) from error
         yield
 

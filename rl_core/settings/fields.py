@@ -26,7 +26,14 @@ _TYPE_NAMES = {
 
 
 def option(
-    default: Any, help: str, *, choices: tuple[str, ...] = (), fixed: bool = False, **bounds: float
+    default: Any,
+    help: str,
+    *,
+    choices: tuple[str, ...] = (),
+    keywords: tuple[str, ...] = (),
+    fixed: bool = False,
+    repeated: bool = False,
+    **bounds: float,
 ) -> Any:
     """A dataclass field for one setting.
 
@@ -34,10 +41,13 @@ def option(
         default: None stands for a value that start-up works out.
         help: shown by --help.
         choices: the only values allowed.
+        keywords: values that, like choices, may be typed in any letter case.
         fixed: whether a resumed run must keep the value it started with.
+        repeated: whether the flag may be given many times, to make a tuple of texts.
         bounds: any of `at_least`, `above`, `at_most` and `below`.
     """
-    metadata = {"help": help, "choices": choices, "fixed": fixed, "bounds": bounds}
+    metadata: dict[str, Any] = {"help": help, "choices": choices, "keywords": keywords}
+    metadata |= {"fixed": fixed, "repeated": repeated, "bounds": bounds}
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -51,7 +61,9 @@ class Option(NamedTuple):
     optional: bool
     help: str
     choices: tuple[str, ...]
+    keywords: tuple[str, ...]
     fixed: bool
+    repeated: bool
     bounds: dict[str, float]
 
 
@@ -61,7 +73,7 @@ class Checked:
 
     def __post_init__(self) -> None:
         for setting in options(self):
-            _check(setting)
+            check(setting)
 
 
 _type_hints = functools.cache(typing.get_type_hints)
@@ -76,7 +88,7 @@ def options(settings: Any, group: str = "") -> Iterator[Option]:
             continue
         hint = _type_hints(settings.__class__)[field.name]
         optional = isinstance(hint, types.UnionType)
-        hint = typing.get_args(hint)[0] if optional else hint
+        hint = typing.get_args(hint)[0] if optional or field.metadata["repeated"] else hint
         yield Option(field.name, value, group, typing.get_origin(hint) or hint, optional, **field.metadata)
 
 
@@ -116,12 +128,12 @@ def _has_type(value: Any, expected: type) -> bool:
     if expected is float:
         return isinstance(value, int | float) and math.isfinite(value)
     if expected is str:
-        return isinstance(value, str) and value.splitlines() == [value]
+        return isinstance(value, str) and value.splitlines() == [value] and "\0" not in value
     return isinstance(value, expected)
 
 
-def _check(setting: Option) -> None:
-    if setting.value is None and setting.optional:
+def check(setting: Option) -> None:
+    if setting.repeated or (setting.value is None and setting.optional):
         return
     given = f"--{setting.name}={format_value(setting.value)}"
     is_list = setting.type is tuple

@@ -11,10 +11,16 @@ from rl_core.settings.fields import Option, format_value, options
 
 _MULTIPLIERS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
 _COUNT = re.compile(r"([-+]?[\d_.]+(?:e[-+]?\d{1,2})?)([kmbg]?)", re.IGNORECASE)
+_THOUSANDS = re.compile(r"\d{1,3}\.\d{3}")
+_SWITCH = dict.fromkeys(["true", "t", "yes", "on", "1"], True) | dict.fromkeys(
+    ["false", "f", "no", "off", "0"], False
+)
 
 
 def parse_count(text: str) -> int:
     """Reads 200000000, 200_000_000, 2e8 and 200M."""
+    if _THOUSANDS.fullmatch(text):
+        raise ValueError("the point may or may not mark thousands, so leave it out")
     if match := _COUNT.fullmatch(text.strip()):
         with contextlib.suppress(decimal.InvalidOperation):
             number = decimal.Decimal(match[1]) * _MULTIPLIERS[match[2].lower()]
@@ -24,12 +30,28 @@ def parse_count(text: str) -> int:
 
 
 def parse_value(setting: Option, text: str) -> Any:
-    """Reads what follows the = of a flag that is not a boolean."""
-    if setting.optional and text == "auto":
+    """Reads what follows the = of a flag. Raises a ValueError that says what was expected."""
+    folded = text.strip().lower()
+    is_free_text = setting.type is str and not (setting.choices or setting.keywords)
+    if setting.optional and (text if is_free_text else folded) == "auto":
         return None
+    if setting.type is str:
+        return folded if folded in (*setting.choices, *setting.keywords) else text
+    if setting.type is bool:
+        if folded not in _SWITCH:
+            raise ValueError("expected true or false")
+        return _SWITCH[folded]
     if setting.type is tuple:
+        if re.search(r",0\d", text):
+            raise ValueError("a comma separates the numbers of a list, so leave it out of thousands")
         return tuple(parse_count(item) for item in text.split(","))
-    return parse_count(text) if setting.type is int else setting.type(text)
+    if setting.type is int:
+        return parse_count(text)
+    try:
+        return float(text)
+    except ValueError:
+        comma = ", with a point and no comma" if "," in text else ""
+        raise ValueError(f"expected a number such as 0.99 or 6e-4{comma}") from None
 
 
 def as_flagfile(settings: Any) -> str:

@@ -1,13 +1,17 @@
 """The settings that every algorithm has. Defaults are Table G.1 of the IMPALA paper."""
 
+import itertools
 from dataclasses import dataclass
 from typing import ClassVar
 
 from rl_core.errors import InputError, suggestion
 from rl_core.settings.fields import Checked, option
+from rl_core.settings.placement import LEARNER_PORT, PlacementSettings
 
 TORSO_NAMES = ("mlp", "shallow", "nature", "deep")
 ATARI_FRAME_CAP = 108_000
+# In Reverb, for the smallest observation. Real ones take several times as much.
+LEAST_BYTES_PER_STEP = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +26,15 @@ class RunSettings(Checked):
     score_window: int = option(
         20, "Episodes in the recent mean return, which also picks the best checkpoint.", at_least=1
     )
-    stall_seconds: float = option(600.0, "Fail when no batch arrives for this long.", above=0)
+    stall_seconds: float = option(
+        600.0, "Fail when no batch arrives, or an actor hears nothing of its learner, for this long.", above=0
+    )
+    device: str | None = option(
+        None, "Where to learn. Default: the GPUs if there are any.", choices=("cpu", "gpu")
+    )
+    replicas: int | None = option(
+        None, "Devices that share each batch. Default: all visible GPUs, or one CPU.", at_least=1, at_most=64
+    )
     op_threads: int | None = option(
         None, "Threads within one TensorFlow op. Default: follows the network and the CPUs.", at_least=1
     )
@@ -66,7 +78,9 @@ class ActingSettings(Checked):
 
     unroll_length: int = option(20, "Steps in one unroll.", at_least=1)
     batch_size: int = option(32, "Unrolls in one update.", at_least=1)
-    num_actors: int | None = option(None, "Actor threads. Default: follows the CPUs allotted.", at_least=1)
+    num_actors: int | None = option(
+        None, "Actor threads, or processes on a cluster. Default: follows the CPUs.", at_least=1, at_most=4096
+    )
     envs_per_actor: int | None = option(
         None, "Environments that each actor steps. Default: enough for a batch and the CPUs.", at_least=1
     )
@@ -77,9 +91,16 @@ class ActingSettings(Checked):
         0, "Hold actors this many updates behind, on top of the queue's lag.", at_least=0
     )
     queue_batches: int = option(1, "Capacity of the queue, in batches. It bounds policy lag.", at_least=1)
-    port: int | None = option(None, "Reverb's port. Default: a free one.", at_least=1, at_most=65535)
+    port: int | None = option(
+        None,
+        f"Reverb's port. Default: a free one, or {LEARNER_PORT} with --role=learner.",
+        at_least=1,
+        at_most=65535,
+    )
     listen: str = option(
-        "loopback", "Who may reach Reverb, which has no authentication: loopback, an interface's name or all."
+        "loopback",
+        "Who may reach Reverb, which has no authentication: loopback, an interface's name or all.",
+        keywords=("loopback", "all"),
     )
 
 
@@ -91,6 +112,7 @@ class NetworkSettings(Checked):
     network: str | None = option(
         None,
         f"{', '.join(TORSO_NAMES)} or module:factory. Default: nature for images, else mlp.",
+        keywords=TORSO_NAMES,
         fixed=True,
     )
     recurrent: bool = option(False, "Add the LSTM core, fed the previous action and reward.", fixed=True)
@@ -102,6 +124,12 @@ class NetworkSettings(Checked):
         None,
         "Pieces of a batch that cores take through the torso side by side. Default: follows the CPUs.",
         at_least=1,
+    )
+    xla: bool | None = option(None, "Compile the learner's step with XLA. Default: on a GPU only.")
+    mixed_precision: str = option(
+        "off",
+        "The torso's arithmetic. Weights, heads and losses stay float32.",
+        choices=("off", "bfloat16", "float16"),
     )
     initializer: str = option(
         "truncated_normal",
@@ -159,3 +187,20 @@ class TrainingSettings(Checked):
     model: NetworkSettings = NetworkSettings()
     optimization: OptimizerSettings = OptimizerSettings()
     rewards: RewardSettings = RewardSettings()
+    placement: PlacementSettings = PlacementSettings()
+
+    def memory_floors(self) -> dict[str, int]:
+        """The least bytes that sizes take, whatever the environment, by the flags that set them."""
+        acting, model = self.acting, self.model
+        environments = (acting.num_actors or 1) * (acting.envs_per_actor or 1)
+        unroll_bytes = acting.unroll_length * LEAST_BYTES_PER_STEP
+        weights = sum(a * b for a, b in itertools.pairwise((1, *model.mlp_sizes, 1)))
+        return {
+            "--batch_size, --unroll_length and --queue_batches": (
+                acting.batch_size * acting.queue_batches * unroll_bytes
+            ),
+            "--num_actors and --envs_per_actor": environments * unroll_bytes,
+            # With gradients and the optimiser's two slots, a float32 weight takes 16 bytes.
+            "--mlp_sizes": 16 * weights,
+            "--core_size": 16 * 3 * model.core_size**2,
+        }

@@ -1,0 +1,109 @@
+"""Reads flags, however they are spelt, as a list of names and values. Flagfiles are read in place."""
+
+import collections
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from launchers.flagfiles import Word, find_flagfile, read_lines
+from rl_core.errors import InputError, suggestion
+
+MAX_FLAGFILES = 100
+
+# Word processors turn two hyphens into a dash.
+_FLAG = re.compile(r"([-–—]{0,2})([A-Za-z][\w-]*)(?:(=)(.*))?", re.DOTALL)
+_SWITCH_VALUES = ("true", "false", "yes", "no", "on", "off", "t", "f", "1", "0", "auto")
+
+
+class Assignment(NamedTuple):
+    name: str
+    text: str
+    origin: str = ""
+    """How a message about it begins."""
+
+
+@contextlib.contextmanager
+def blaming(origin: str) -> Iterator[None]:
+    """Puts `origin` in front of an error's message."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{origin}{error}") from error
+
+
+class FlagReader:
+    def __init__(self, types: Mapping[str, type], packaged: Sequence[str]) -> None:
+        """`types` has every flag's. `packaged` names the commands whose packaged flagfiles are meant."""
+        self._types, self._packaged = {**types, "flagfile": str}, packaged
+        self._files_read = 0
+
+    def read(self, arguments: Sequence[str]) -> list[Assignment]:
+        return list(self._read_line([Word(argument, argument) for argument in arguments], ()))
+
+    def _read_line(self, line: Iterable[Word], parents: tuple[Path, ...]) -> Iterator[Assignment]:
+        words = collections.deque(line)
+        while words:
+            origin = words[0].origin
+            with blaming(origin):
+                name, text = self._next_flag(words)
+                path = self._find(text, parents) if name == "flagfile" else None
+            if path is None:
+                yield Assignment(name, text, origin)
+                continue
+            for included in read_lines(path):
+                yield from self._read_line(included, (*parents, path))
+
+    def _find(self, name: str, parents: tuple[Path, ...]) -> Path:
+        self._files_read += 1
+        if self._files_read > MAX_FLAGFILES:
+            raise InputError(f"A command may read {MAX_FLAGFILES} flagfiles at most. Merge some of them.")
+        return find_flagfile(name, self._packaged, parents)
+
+    def _next_flag(self, words: collections.deque[Word]) -> tuple[str, str]:
+        word = words.popleft()
+        match = _FLAG.fullmatch(word.text)
+        name = match[2].lower().replace("-", "_") if match else ""
+        switched_off = re.sub("^no_?", "", name) if name not in self._types else None
+        is_known = name in self._types or self._types.get(switched_off or "") is bool
+        # In a file the dashes may be left out. On the command line a bare word is more likely a slip.
+        if not match or not (match[1] or (word.origin and (is_known or match[3]))):
+            raise InputError(
+                f"{word.text!r} is no flag. Write flags as --name=value, and quote values with spaces."
+            )
+        if not is_known:
+            hint = suggestion(name, self._types, prefix="--")
+            raise InputError(f"There is no flag --{match[2]}.{hint} --help lists them all.")
+        text = self._value(name, word, match[4], words)
+        if switched_off is None:
+            return name, "true" if text is None else text
+        if text is not None:
+            raise InputError(f"--{match[2]}={text} is ambiguous. Write it as --name=value, without the no.")
+        return switched_off, "false"
+
+    def _value(self, name: str, flag: Word, text: str | None, words: collections.deque[Word]) -> str | None:
+        """`text` is what follows the flag's own =, if it has one. Returns None for a bare switch."""
+        last = flag
+        if text is None and words and words[0].typed.startswith("="):
+            last = words.popleft()
+            text = last.text[1:]
+        is_bare_switch = text is None and self._types.get(name, bool) is bool
+        if is_bare_switch and not (words and words[0].text.lower() in _SWITCH_VALUES):
+            return None
+        if not text:
+            if not words or self._starts_a_flag(words[0]) or last.typed.endswith(("'", '"')):
+                raise InputError(f"--{name} has no value. Write it as --{name}=VALUE.")
+            last = words.popleft()
+            text = last.text
+        # A list may have a space after each comma.
+        while last.typed.endswith(",") and words and not self._starts_a_flag(words[0]):
+            last = words.popleft()
+            text += last.text
+        if text.startswith(("“", "‘")) and not last.typed.endswith(("'", '"')):
+            raise InputError(f"--{name} has curly quotes. Use straight ones, or none.")
+        return text
+
+    def _starts_a_flag(self, word: Word) -> bool:
+        match = _FLAG.fullmatch(word.typed)
+        return bool(match and (match[1] or (match[3] and match[2] in self._types and word.origin)))

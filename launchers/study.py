@@ -1,0 +1,144 @@
+"""Turns a sweep's flags into the settings of each of its runs."""
+
+import hashlib
+import itertools
+import math
+import urllib.parse
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from launchers.algorithms import DEFAULTS
+from launchers.assignments import Assignment, blaming
+from launchers.command_line import assign, read_flags
+from rl_core.errors import InputError, suggestion
+from rl_core.settings.fields import Checked, flat_values, format_value, option, options, override
+from rl_core.settings.limits import require_within_memory
+from rl_core.settings.placement import PlacementSettings
+from rl_core.settings.training import TrainingSettings
+
+MAX_RUNS = 10_000
+
+_LONGEST_NAME = 120
+# Each run is whole and has a folder of its own, so a base's values for these are set aside.
+_OF_THE_SWEEP = {"run_dir": None, "port": None, **flat_values(PlacementSettings())}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepSettings(Checked):
+    algorithm: str = option("impala", "Whose flags and flagfiles are meant.", choices=tuple(DEFAULTS))
+    base: str | None = option(None, "The algorithm's flagfile that every run starts from.")
+    vary: tuple[str, ...] = option(
+        (),
+        "NAME=A,B: a flag, or base, and the values to try. Repeat it for a grid. Separate values that "
+        "hold commas with semicolons.",
+        repeated=True,
+    )
+    part: tuple[str, ...] = option(
+        (),
+        "'NAME=A,B NAME=C seeds=N': one block of a study that is no full grid. Repeat it for each block. "
+        "--vary multiplies them all.",
+        repeated=True,
+    )
+    seeds: int = option(1, "Runs of each combination, with seeds from --seed up.", at_least=1)
+    sweep_dir: str | None = option(
+        None, "The sweep's folder. The same command again resumes it. Default: a new folder under runs/."
+    )
+    workers: int | None = option(None, "Runs that train at once. Default: follows the CPUs.", at_least=1)
+    dry_run: bool = option(False, "Check and list the runs, and train none.")
+
+
+class Study(NamedTuple):
+    request: SweepSettings
+    placement: PlacementSettings
+    runs: dict[str, TrainingSettings]
+    """By folder. All combinations get their first seed before any gets its second."""
+
+
+def read_study(arguments: Sequence[str]) -> Study:
+    given = read_flags(arguments, [SweepSettings(), *DEFAULTS.values()], ["sweep"])
+    own = flat_values(SweepSettings())
+    request = assign(SweepSettings(), [flag for flag in given if flag.name in own])
+    placement = assign(PlacementSettings(), [flag for flag in given if flag.name in ("cluster", "address")])
+    shared = [flag for flag in given if flag.name not in (*own, "cluster", "address")]
+    for flag in shared:
+        with blaming(flag.origin):
+            _require_per_run(flag.name, request.algorithm)
+
+    runs: dict[TrainingSettings, tuple[int, str]] = {}
+    for combination in _combinations(request):
+        with blaming(
+            "".join(f"{name}={text} " for name, text in combination.items())[:-1] + ": " * bool(combination)
+        ):
+            for index, name, settings in _runs_of(combination, request, shared):
+                runs.setdefault(settings, (index, name))
+        _require_few(len(runs))
+    in_order = sorted(runs.items(), key=lambda run: run[1][0])
+    return Study(request, placement, {name: settings for settings, (_, name) in in_order})
+
+
+def _combinations(request: SweepSettings) -> Iterator[dict[str, str]]:
+    for part in request.part or [""]:
+        axes = [_axis(text, request.algorithm) for text in [*part.split(), *request.vary]]
+        names = [name for name, _ in axes]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"{twice[0]} is varied twice. List all its values in one place.")
+        _require_few(math.prod(len(values) for _, values in axes))
+        for texts in itertools.product(*(values for _, values in axes)):
+            yield dict(zip(names, texts, strict=True))
+
+
+def _axis(text: str, algorithm: str) -> tuple[str, list[str]]:
+    name, _, listed = text.partition("=")
+    name = name.strip().lstrip("-").lower().replace("-", "_")
+    values = [value.strip() for value in listed.removesuffix(";").split(";" if ";" in listed else ",")]
+    if not (name and all(values)):
+        raise InputError(f"{text!r} must be a flag's name and its values, as in --vary=discount=0.9,0.99.")
+    if name not in ("base", "seeds"):
+        _require_per_run(name, algorithm)
+    is_list = any(setting.name == name and setting.type is tuple for setting in options(DEFAULTS[algorithm]))
+    if is_list and len(values) > 1 and ";" not in listed:
+        raise InputError(f"{text} is ambiguous. Put semicolons between lists, as in '{name}=64,64;128,128'.")
+    return name, values
+
+
+def _runs_of(
+    combination: dict[str, str], request: SweepSettings, shared: Sequence[Assignment]
+) -> Iterator[tuple[int, str, TrainingSettings]]:
+    """The place of each among the seeds, its folder, and its settings."""
+    varied = [Assignment(*pair) for pair in combination.items()]
+    request = assign(request, [flag for flag in varied if flag.name in ("base", "seeds")])
+    defaults = DEFAULTS[request.algorithm]
+    base = read_flags([f"--flagfile={request.base}"] if request.base else [], [defaults], [request.algorithm])
+    flags = [*base, *shared, *(flag for flag in varied if flag.name not in ("base", "seeds"))]
+    settings = assign(defaults, [flag for flag in flags if flag.name not in _OF_THE_SWEEP])
+    require_within_memory(settings)
+    _require_few(request.seeds)
+    values = flat_values(settings) | {"base": request.base}
+    folder = _folder_name({name: values[name] for name in combination if name not in ("seed", "seeds")})
+    for index in range(request.seeds):
+        seed = settings.run.seed + index
+        yield index, f"{folder}/seed-{seed}", override(settings, seed=seed)
+
+
+def _folder_name(values: dict[str, object]) -> str:
+    pairs = [f"{name}={urllib.parse.quote(format_value(v), safe='')}" for name, v in sorted(values.items())]
+    name = ",".join(pairs) or "base"
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[:_LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _require_per_run(name: str, algorithm: str) -> None:
+    known = flat_values(DEFAULTS[algorithm])
+    if name not in known:
+        raise InputError(
+            f"--algorithm={algorithm} has no flag --{name}.{suggestion(name, known, prefix='--')}"
+        )
+    if name in _OF_THE_SWEEP:
+        raise InputError(f"The sweep decides each run's --{name}. Leave it out, and see --sweep_dir.")
+
+
+def _require_few(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(f"A sweep may have {MAX_RUNS:,} runs at most. Vary less, or split it.")

@@ -1,0 +1,43 @@
+"""Trains every combination of some flags, on several seeds.
+
+    python -m launchers.sweep --algorithm=rnd --base=key_door.flags --vary=sampler=uniform,per \\
+        --vary=buffer_rollouts=1,4 --seeds=3 --sweep_dir=runs/samplers
+    python -m launchers.sweep --flagfile=thesis_small.flags --sweep_dir=runs/thesis
+
+Any flag of the algorithm applies to all runs. --cluster=ray, with an optional --address, runs them on Ray.
+Packaged studies: thesis, replay_ratio, corrections and policy_lag, each as NAME.flags at full size and as
+NAME_small.flags for 2 cores.
+"""
+
+import functools
+import threading
+from collections.abc import Sequence
+
+from launchers.algorithms import load_algorithm
+from launchers.command import run_command
+from launchers.command_line import exit_if_help
+from launchers.study import SweepSettings, read_study
+from rl_core.cluster.ray_extra import require_ray
+from rl_core.experiments.sweep import Sweep, check_sweep, run_sweep
+from rl_core.run.console import Console, short_count
+from rl_core.run.files import local_path
+from rl_core.run.folder import new_folder
+
+
+def main(arguments: Sequence[str], stop: threading.Event) -> None:
+    exit_if_help(arguments, SweepSettings(), __doc__)
+    request, placement, runs = read_study(arguments)
+    load = functools.partial(load_algorithm, request.algorithm)
+    sweep = Sweep(request.algorithm, load, runs, placement, request.workers)
+    folder = local_path(request.sweep_dir, "sweep_dir") if request.sweep_dir else None
+    if placement.cluster == "ray":
+        require_ray()
+    if not request.dry_run:
+        run_sweep(sweep, folder or new_folder("sweep", request.algorithm), stop, Console())
+    elif check_sweep(sweep, folder, stop):
+        frames = sum(settings.run.total_frames for settings in runs.values())
+        print("\n".join([*runs, f"{len(runs)} runs, {short_count(frames)} frames in all."]))
+
+
+if __name__ == "__main__":
+    run_command(main)

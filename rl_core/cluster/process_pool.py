@@ -1,0 +1,92 @@
+"""Worker processes on this machine. It imports little, so a new one soon handles signals."""
+
+import concurrent.futures
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rl_core.errors import RunError
+from rl_core.machine import allotted_cpus, use_cpus
+from rl_core.watchdog import GRACE_SECONDS, Watchdog
+
+_EXIT_SECONDS = GRACE_SECONDS - 2
+
+
+class ProcessPool:
+    """Each worker has an executor of its own, so one that dies fails only its own job."""
+
+    def __init__(self, workers: int, reuses_processes: bool) -> None:
+        self.workers, self.cpus_each = workers, max(1, allotted_cpus() // workers)
+        self._reuses_processes, self._is_closed = reuses_processes, False
+        self._others = set(multiprocessing.active_children())
+        self._context: Any = multiprocessing.get_context("spawn" if reuses_processes else "forkserver")
+        if not reuses_processes:
+            # TensorFlow and Reverb survive a fork until their first use, and importing them takes seconds.
+            self._context.set_forkserver_preload(["rl_core.run.training"])
+        self._own = threading.local()
+        self._core_shares = _share_out(sorted(os.sched_getaffinity(0)), workers)
+        self._threads = concurrent.futures.ThreadPoolExecutor(workers, initializer=self._take_cores)
+
+    def submit(self, job: Callable[..., Any], *arguments: Any) -> concurrent.futures.Future:
+        return self._threads.submit(self._run, job, arguments)
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        processes = set(multiprocessing.active_children()) - self._others
+        for process in processes:
+            process.terminate()
+        deadline = time.monotonic() + _EXIT_SECONDS
+        for process in processes:
+            if not multiprocessing.connection.wait([process.sentinel], max(0, deadline - time.monotonic())):
+                process.kill()
+
+    def _take_cores(self) -> None:
+        self._own.cores = self._core_shares.pop()
+
+    def _run(self, job: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        # An executor that nothing refers to ends its process.
+        executor = self._own.__dict__.pop("executor", None) or concurrent.futures.ProcessPoolExecutor(
+            1, self._context, _start_worker, (self.cpus_each, self._own.cores)
+        )
+        future = executor.submit(_call, job, arguments)
+        if self._is_closed:  # It began too late for `close` to see it.
+            for process in set(multiprocessing.active_children()) - self._others:
+                process.terminate()
+        if isinstance(error := future.exception(), concurrent.futures.BrokenExecutor):
+            raise RunError("A worker has died, perhaps for lack of memory. Run again, with fewer --workers.")
+        if self._reuses_processes and not error:
+            self._own.executor = executor
+        else:
+            executor.shutdown()
+        return future.result()
+
+
+def _share_out(cores: list[int], workers: int) -> list[list[int]]:
+    """Threads that hand the GIL from core to core can take twice the CPU, so each worker keeps to its own."""
+    if workers > len(cores):
+        return [cores] * workers
+    return [cores[i * len(cores) // workers : (i + 1) * len(cores) // workers] for i in range(workers)]
+
+
+_watchdog: Watchdog
+
+
+def _start_worker(cpus: int, cores: list[int]) -> None:
+    global _watchdog
+    os.sched_setaffinity(0, cores)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    for number in (signal.SIGINT, signal.SIGHUP):  # The parent hears these too, and decides.
+        signal.signal(number, signal.SIG_IGN)
+    _watchdog = Watchdog(signal.SIGTERM, is_orphan=lambda: not parent.is_alive())
+    use_cpus(cpus)
+
+
+def _call(job: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    return job(*arguments, _watchdog.stop)

@@ -1,0 +1,25 @@
+"""The only way into the code that needs Ray, which is an extra."""
+
+import importlib.util
+import os
+from typing import TYPE_CHECKING
+
+from rl_core.errors import InputError
+from rl_core.extras import install_command
+
+if TYPE_CHECKING:
+    from rl_core.cluster.ray_cluster import RayCluster
+
+
+def require_ray() -> None:
+    if importlib.util.find_spec("ray") is None:
+        raise InputError(f"--cluster=ray needs the ray extra. Run: {install_command('ray')}")
+
+
+def connect_to_ray(address: str | None) -> "RayCluster":
+    require_ray()
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+
+    from rl_core.cluster.ray_cluster import RayCluster
+
+    return RayCluster(address)

@@ -1,0 +1,1 @@
+"""Sweeps over settings, and reports on the runs that they leave."""

@@ -1,0 +1,66 @@
+"""What a sweep has its workers do. Only they load TensorFlow."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rl_core.errors import InputError, RunError, explain
+from rl_core.run.console import Console
+from rl_core.run.folder import changes_on_resume
+from rl_core.settings.fields import override
+from rl_core.settings.training import TrainingSettings
+
+if TYPE_CHECKING:
+    from rl_core.algorithm import Algorithm
+
+LoadAlgorithm = Callable[[], "Algorithm"]
+
+
+def check_runs(
+    load: LoadAlgorithm, runs: Mapping[str, TrainingSettings], folder: Path | None, stop: threading.Event
+) -> bool:
+    """Builds the environment, network and learner of each. Returns whether any is convolutional."""
+    from rl_core.run.training import prepare
+
+    algorithm = load()
+    resolved: dict[TrainingSettings, TrainingSettings] = {}
+    for name, settings in runs.items():
+        if stop.is_set():
+            break
+        # The devices that count are those of the worker that will train it.
+        alike = override(settings, seed=0, device="cpu", replicas=None)
+        try:
+            if alike not in resolved:
+                resolved[alike], network = prepare(algorithm, alike)
+                algorithm.make_learner(network, resolved[alike]).close()
+            if folder:
+                own = override(resolved[alike], seed=settings.run.seed)
+                changes_on_resume(folder / name, algorithm.name, own)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+    return any(settings.model.network != "mlp" for settings in resolved.values())
+
+
+def train_run(load: LoadAlgorithm, settings: TrainingSettings, folder: Path, stop: threading.Event) -> bool:
+    """Returns whether it finished. What it prints goes to a log beside its folder."""
+    from rl_core.run.training import train
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        log_of(folder).open("a", buffering=1, encoding="utf-8", errors="backslashreplace") as log,
+        contextlib.redirect_stdout(log),
+        contextlib.redirect_stderr(log),
+    ):
+        try:
+            return train(load(), override(settings, run_dir=str(folder)), stop, Console(log)).finished
+        except Exception as error:
+            print(explain(error))
+            # The cause may not survive the way back to the sweep's own process.
+            is_ours = isinstance(error, InputError | RunError)
+            raise RunError(str(error) if is_ours else f"{type(error).__name__}: {error}") from None
+
+
+def log_of(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.log")

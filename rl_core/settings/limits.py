@@ -1,0 +1,18 @@
+"""Refuses settings that this machine could never hold. It needs neither TensorFlow nor the environment."""
+
+from rl_core.errors import InputError
+from rl_core.machine import allotted_memory
+from rl_core.settings.training import TrainingSettings
+
+# The floors are far below real costs, and swap or a short run may make up for some excess.
+_MOST_TIMES_MEMORY = 2
+
+
+def require_within_memory(settings: TrainingSettings) -> None:
+    memory = allotted_memory()
+    for flags, needed in settings.memory_floors().items():
+        if needed > _MOST_TIMES_MEMORY * memory:
+            raise InputError(
+                f"{flags} would take at least {needed / 10**9:,.0f} GB, and this process may use "
+                f"{memory / 1e9:.1f} GB. Choose a smaller size."
+            )

@@ -1,0 +1,44 @@
+"""Which part of a run this process is, and where the others are."""
+
+import re
+from dataclasses import dataclass
+
+from rl_core.errors import InputError
+from rl_core.settings.fields import Checked, option
+
+LEARNER_PORT = 8642
+
+_HOST_AND_PORT = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacementSettings(Checked):
+    role: str = option(
+        "local",
+        "local is the whole run. A learner hosts Reverb, and actors reach it from any machine.",
+        choices=("local", "learner", "actor"),
+    )
+    address: str | None = option(
+        None,
+        "The learner's host:port, or with --cluster=ray the head's. Default: this machine, where Ray "
+        "is started if it is not running.",
+    )
+    task: int = option(0, "This actor's number. Each needs its own.", at_least=0, below=2**16)
+    cluster: str = option("none", "ray places the work on a Ray cluster.", choices=("none", "ray"))
+    weights_bandwidth: int = option(
+        500_000_000,
+        "Bytes a second that a learner may spend on sending weights. Less means more policy lag.",
+        at_least=1,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.cluster == "ray" and self.role != "local":
+            raise InputError("With --cluster=ray, Ray starts the learner and the actors. Leave out --role.")
+        self.host_and_port()
+
+    def host_and_port(self) -> tuple[str, int | None]:
+        match = _HOST_AND_PORT.fullmatch(self.address or "127.0.0.1")
+        if not match or not 0 < int(match[2] or 1) < 2**16:
+            raise InputError(f"--address={self.address} must be host:port, such as 10.0.0.5:{LEARNER_PORT}.")
+        return match[1], int(match[2]) if match[2] else None
