@@ -8,7 +8,7 @@ train: $(INSTALLED)
 	$(BIN)/python -m launchers.impala --flagfile=pong.flags --run_dir=runs/pong $(FLAGS)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses=2
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
 from rl_core.distributions import Categorical, Gaussian, SeedStream
 from rl_core.figures import combine_figures
 from rl_core.optimizer import Optimizer
+from rl_core.replicas import compile_step, run_on_replicas
 from rl_core.rewards import learning_transitions
 from rl_core.seeds import Stream, derive_seed
 from rl_core.trajectory import Step, Unroll
@@ -23,13 +24,16 @@ class AcerLearner(Learner):
         super().__init__()
         self._settings = settings
         self.network = network
-        self.average_network = make_network(network.spec, settings)
+        with network.scope():
+            self.average_network = make_network(network.spec, settings)
+            self.optimizer = Optimizer(
+                network.trainable_variables, settings.optimization, settings.model.mixed_precision
+            )
+            self.seeds = SeedStream(derive_seed(settings.run.seed, Stream.LEARNER))
         self.average_network.set_weights(network.get_weights())
         # Both policies must see the same input, so they share the observation statistics.
         self.average_network.body.encoder = network.body.encoder
-        self.optimizer = Optimizer(network.trainable_variables, settings.optimization)
-        self.seeds = SeedStream(derive_seed(settings.run.seed, Stream.LEARNER))
-        self.compiled_step = tf.function(self._step, autograph=False)
+        self.compiled_step = compile_step(self._step, network, settings.model.xla)
         self.compiled_bookkeeping = tf.function(self._bookkeeping, autograph=False)
 
     def update(
@@ -74,11 +78,14 @@ class AcerLearner(Learner):
         )
 
     def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+        return run_on_replicas(self._descend, self.network, unroll, budget_spent)
+
+    def _descend(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         weights = self.network.trainable_variables
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)
             loss, figures = self.loss(unroll)
-        figures |= self.optimizer.step(tape.gradient(loss, weights), budget_spent)
+        figures |= self.optimizer.descend(tape, loss, budget_spent)
         # θ_avg ← α·θ_avg + (1 − α)·θ
         for average, weight in zip(self.average_network.trainable_variables, weights, strict=True):
             average.assign_add((1 - self._settings.loss.average_decay) * (weight - average))

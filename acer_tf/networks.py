@@ -15,6 +15,7 @@ from rl_core.networks.body import Features
 from rl_core.networks.initializers import linear_head
 from rl_core.networks.policy_network import NetworkOutput, PolicyNetwork
 from rl_core.networks.torsos import mlp
+from rl_core.replicas import own_seed
 from rl_core.trajectory import Step
 
 
@@ -65,7 +66,7 @@ class ContinuousNetwork(PolicyNetwork):
         features, state = self.body(steps, state)
         output = self._heads(features, state)
         centring_draws = self._settings.dueling_samples if self._settings.dueling else 0
-        draws = Gaussian(tf.stack([output.policy[:-1]] * (1 + centring_draws))).sample(seeds.next())
+        draws = Gaussian(tf.stack([output.policy[:-1]] * (1 + centring_draws))).sample(own_seed(seeds.next()))
         advantages = self._advantages(features.critic[:-1], tf.concat([actions[None], draws], axis=0))
         q = advantages[:2]
         if centring_draws:

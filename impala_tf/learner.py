@@ -9,6 +9,7 @@ from impala_tf.settings import ImpalaSettings
 from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
 from rl_core.distributions import distribution_for
 from rl_core.optimizer import Adaptable, Optimizer
+from rl_core.replicas import compile_step, run_on_replicas
 from rl_core.rewards import learning_transitions
 from rl_core.trajectory import Step, Unroll, join_environments, select_environments
 
@@ -18,9 +19,12 @@ class ImpalaLearner(Learner):
         super().__init__()
         self._settings = settings
         self.network = network
-        self.optimizer = Optimizer(network.trainable_variables, settings.optimization)
-        self.entropy_cost = Adaptable(settings.loss.entropy_cost)
-        self.compiled_step = tf.function(self._step, autograph=False)
+        with network.scope():
+            self.optimizer = Optimizer(
+                network.trainable_variables, settings.optimization, settings.model.mixed_precision
+            )
+            self.entropy_cost = Adaptable(settings.loss.entropy_cost)
+        self.compiled_step = compile_step(self._step, network, settings.model.xla)
 
     def adapt(
         self, learning_rate: float, entropy_cost: float, optimizer_epsilon: float, max_gradient_norm: float
@@ -37,7 +41,10 @@ class ImpalaLearner(Learner):
         if count := self._settings.replay.replayed_unrolls:
             # Until replay is ready, fresh unrolls stand in, so that the batch keeps its shape.
             stored = replay(count) or select_environments(unroll, np.arange(count) % len(unroll.env_id))
-            unroll = join_environments(unroll, stored)
+            is_on_device = tf.is_tensor(unroll.steps.observation)
+            unroll = join_environments(
+                unroll, stored, concatenate=tf.concat if is_on_device else np.concatenate
+            )
         # A Python number would be traced again for every value.
         return self.compiled_step(unroll, tf.constant(budget_spent, tf.float32))
 
@@ -54,9 +61,12 @@ class ImpalaLearner(Learner):
         )
 
     def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
-        with tf.GradientTape() as tape:
-            loss, figures = self.loss(unroll)
-        figures |= self.optimizer.step(tape.gradient(loss, self.network.trainable_variables), budget_spent)
+        figures = run_on_replicas(self._descend, self.network, unroll, budget_spent)
         fresh = Step(*(rows[:, : self._settings.acting.batch_size] for rows in unroll.steps))
         self.network.body.track_observations(fresh)
         return figures
+
+    def _descend(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            loss, figures = self.loss(unroll)
+        return figures | self.optimizer.descend(tape, loss, budget_spent)

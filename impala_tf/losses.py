@@ -5,7 +5,7 @@ import tensorflow as tf
 from impala_tf.corrections import corrected_log_probs, corrected_targets
 from impala_tf.settings import LossSettings
 from rl_core.distributions import Distribution, importance_weight_figures
-from rl_core.recursion import masked, masked_mean, standardised
+from rl_core.recursion import masked_mean, masked_sum, standardised
 from rl_core.trajectory import Transitions
 
 
@@ -42,9 +42,7 @@ def impala_loss(
     entropy = policy.entropy()
     entropy_weight = settings.entropy_cost if entropy_cost is None else entropy_cost
     terms = policy_loss + settings.value_cost * value_loss - entropy_weight * entropy
-    loss = (
-        tf.reduce_sum(masked(terms, valid)) if settings.loss_reduction == "sum" else masked_mean(terms, valid)
-    )
+    loss = masked_sum(terms, valid) if settings.loss_reduction == "sum" else masked_mean(terms, valid)
 
     per_step = {
         "policy_loss": policy_loss,

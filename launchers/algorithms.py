@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from acer_tf.settings import AcerSettings
 from impala_tf.settings import ImpalaSettings
 from launchers.command_line import parse_settings
+from rl_core.run.console import Console
 from rl_core.settings.limits import require_within_memory
 from rl_core.settings.training import TrainingSettings
 from rnd_tf.settings import RndSettings
@@ -28,8 +29,13 @@ def load_algorithm(name: str) -> "Algorithm":
 
 def train_from_flags(name: str, usage: str, arguments: Sequence[str], stop: threading.Event) -> None:
     settings = parse_settings(arguments, DEFAULTS[name], usage, name)
-    require_within_memory(settings)
+    if settings.placement.role == "actor":
+        from rl_core.run.remote_actor import act
 
-    from rl_core.run.training import train
+        act(load_algorithm(name), settings, stop, Console())
+    else:
+        require_within_memory(settings)
 
-    train(load_algorithm(name), settings, stop)
+        from rl_core.run.training import train
+
+        train(load_algorithm(name), settings, stop)

@@ -1,4 +1,4 @@
-"""Calls a compiled function without tf.function's argument handling, which costs more than a small network."""
+"""Calls a compiled function without tf.function's argument checks, which cost more than a small network."""
 
 from collections.abc import Callable, Sequence
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from rl_core.loss_scale import LossScale
+from rl_core.replicas import sum_over_replicas
 from rl_core.settings.training import OptimizerSettings
 
 _ADAM_BETA1, _ADAM_BETA2 = 0.9, 0.999
@@ -23,8 +25,12 @@ class Optimizer(tf.Module):
     m ← d·m + (1 − d)·g² from m = 1, and a step of rate·g / √(m + ε).
     """
 
-    def __init__(self, weights: Sequence[tf.Variable], settings: OptimizerSettings) -> None:
+    def __init__(
+        self, weights: Sequence[tf.Variable], settings: OptimizerSettings, precision: str = "off"
+    ) -> None:
+        """`precision` is the network's `--mixed_precision`."""
         super().__init__()
+        self.loss_scale = LossScale() if precision == "float16" else None
         self._settings = settings
         self._weights = list(weights)
         initial_square = tf.ones_like if settings.optimizer == "rmsprop" else tf.zeros_like
@@ -35,22 +41,42 @@ class Optimizer(tf.Module):
         self.epsilon = Adaptable(settings.optimizer_epsilon)
         self.max_gradient_norm = Adaptable(settings.max_gradient_norm)
 
-    def step(self, gradients: Sequence[tf.Tensor], budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+    def descend(
+        self, tape: tf.GradientTape, loss: tf.Tensor, budget_spent: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        """Takes a step down `loss`, which `tape` recorded, unless it is not finite."""
+        scale = self.loss_scale.factor.read_value() if self.loss_scale else None
+        gradients = tape.gradient(loss, self._weights, scale, unconnected_gradients="zero")
+        if not self.loss_scale:
+            return self.step(gradients, budget_spent, tf.math.is_finite(loss))
+        figures = self.step(
+            [gradient / scale for gradient in gradients], budget_spent, tf.math.is_finite(loss)
+        )
+        overflowed = self.loss_scale.adapt(tf.math.is_finite(figures["gradient_norm"]))
+        return figures | {
+            "gradient_norm": tf.where(overflowed, 0.0, figures["gradient_norm"]),
+            "overflow_share": tf.cast(overflowed, tf.float32),
+        }
+
+    def step(
+        self, gradients: Sequence[tf.Tensor], budget_spent: tf.Tensor, is_sound: tf.Tensor | bool = True
+    ) -> dict[str, tf.Tensor]:
         """Descends `gradients`, unless they are not finite, and returns figures to log.
 
         Args:
-            gradients: one for each variable.
+            gradients: one for each variable. Those of all replicas are summed.
             budget_spent: the share of the run that is over, from 0 to 1.
+            is_sound: whether to step at all.
         """
         settings = self._settings
         rate = self.learning_rate.variable.read_value()
         if settings.anneal_learning_rate:
             rate *= tf.maximum(0.0, 1.0 - budget_spent)
-        dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        dense = sum_over_replicas([tf.convert_to_tensor(gradient) for gradient in gradients])
         norm = tf.linalg.global_norm(dense)
         limit = self.max_gradient_norm.variable.read_value()
         clipped = tf.clip_by_global_norm(dense, limit, norm)[0] if settings.max_gradient_norm else dense
-        tf.cond(tf.math.is_finite(norm), lambda: self._apply(clipped, rate), lambda: None)
+        tf.cond(tf.math.is_finite(norm) & is_sound, lambda: self._apply(clipped, rate), lambda: None)
         return {"gradient_norm": norm, "learning_rate": rate}
 
     def _apply(self, gradients: Sequence[tf.Tensor], rate: tf.Tensor) -> None:

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from rl_core.replicas import sum_over_replicas
 from rl_core.trajectory import Array
 
 
@@ -24,9 +25,14 @@ def masked(values: tf.Tensor, valid: Array | None) -> tf.Tensor:
     return values if valid is None else tf.where(tf.cast(valid, tf.bool), values, tf.zeros_like(values))
 
 
+def masked_sum(values: tf.Tensor, valid: Array) -> tf.Tensor:
+    """Over the whole batch, also where devices share it."""
+    return sum_over_replicas(tf.reduce_sum(masked(values, valid)))
+
+
 def masked_mean(values: tf.Tensor, valid: Array) -> tf.Tensor:
-    count = tf.reduce_sum(tf.cast(valid, values.dtype))
-    return tf.reduce_sum(masked(values, valid)) / tf.maximum(count, 1)
+    count = sum_over_replicas(tf.reduce_sum(tf.cast(valid, values.dtype)))
+    return masked_sum(values, valid) / tf.maximum(count, 1)
 
 
 def standardised(values: tf.Tensor, valid: Array) -> tf.Tensor:

@@ -85,11 +85,20 @@ TIME_MAJOR = (*Step._fields, "behaviour", "episode_return", "episode_length", "r
 
 
 def select_environments(unroll: Unroll, columns: Array) -> Unroll:
-    return _map_fields(lambda axis, rows: rows.take(columns, axis), unroll)
+    return _map_fields(lambda axis, rows: np.take(rows, columns, axis), unroll)
 
 
-def join_environments(*unrolls: Unroll) -> Unroll:
-    return _map_fields(lambda axis, *parts: np.concatenate(parts, axis), *unrolls)
+def slice_environments(unroll: Unroll, columns: slice) -> Unroll:
+    """It works on tensors too, and passes over fields that are None."""
+
+    def cut(axis: int, rows: Array) -> Array:
+        return None if rows is None else rows[:, columns] if axis else rows[columns]
+
+    return _map_fields(cut, unroll)
+
+
+def join_environments(*unrolls: Unroll, concatenate: Callable[..., Array] = np.concatenate) -> Unroll:
+    return _map_fields(lambda axis, *parts: concatenate(parts, axis), *unrolls)
 
 
 def _map_fields(function: Callable[..., Array], *unrolls: Unroll) -> Unroll:

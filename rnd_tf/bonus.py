@@ -120,7 +120,7 @@ class RndBonus(tf.Module):
         with tf.GradientTape() as tape:
             errors = self._errors(batch)
             loss = tf.reduce_mean(errors)
-        self.optimizer.step(tape.gradient(loss, self.predictor.trainable_variables), budget_spent)
+        self.optimizer.descend(tape, loss, budget_spent)
         return errors
 
     def _scale(self, errors: tf.Tensor) -> tf.Tensor:

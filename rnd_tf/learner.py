@@ -9,6 +9,7 @@ from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
 from rl_core.distributions import distribution_for
 from rl_core.figures import combine_figures
 from rl_core.optimizer import Optimizer
+from rl_core.replicas import compile_step, run_on_replicas
 from rl_core.rewards import learning_transitions
 from rl_core.trajectory import Step, Unroll, select_environments, to_transitions
 from rnd_tf.exploration import Exploration
@@ -25,11 +26,14 @@ class RndLearner(Learner):
         settings.require_enough_environments(settings.acting.batch_size)
         self._settings = settings
         self.network = network
-        self.optimizer = Optimizer(network.trainable_variables, settings.optimization)
+        with network.scope():
+            self.optimizer = Optimizer(
+                network.trainable_variables, settings.optimization, settings.model.mixed_precision
+            )
         self.exploration = Exploration(network.spec, settings) if settings.has_bonus else None
         self.warm_up_steps = settings.predictor.warm_up_steps if settings.has_bonus else 0
         self.compiled_targets = tf.function(self.targets, autograph=False)
-        self.compiled_step = tf.function(self._step, autograph=False)
+        self.compiled_step = compile_step(self._step, network, settings.model.xla)
         self.compiled_tracking = tf.function(network.body.track_observations, autograph=False)
 
     def warm_up(self, observations: np.ndarray) -> None:
@@ -84,7 +88,9 @@ class RndLearner(Learner):
         return ppo_loss(policy, behaviour, values, to_transitions(unroll), targets, self._settings.ppo)
 
     def _step(self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+        return run_on_replicas(self._descend, self.network, unroll, targets, budget_spent)
+
+    def _descend(self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             loss, figures = self.loss(unroll, targets)
-        gradients = tape.gradient(loss, self.network.trainable_variables, unconnected_gradients="zero")
-        return figures | {"loss": loss} | self.optimizer.step(gradients, budget_spent)
+        return figures | {"loss": loss} | self.optimizer.descend(tape, loss, budget_spent)

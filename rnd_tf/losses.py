@@ -87,9 +87,10 @@ def ppo_loss(
         )
         loss += settings.value_cost * figures["value_loss"]
     if settings.intrinsic_coefficient:
-        figures["intrinsic_value"] = tf.reduce_mean(values.intrinsic)
-        figures["intrinsic_value_loss"] = tf.reduce_mean(
-            0.5 * tf.square(targets.returns.intrinsic - values.intrinsic)
+        every_row = tf.ones_like(valid)
+        figures["intrinsic_value"] = masked_mean(values.intrinsic, every_row)
+        figures["intrinsic_value_loss"] = masked_mean(
+            0.5 * tf.square(targets.returns.intrinsic - values.intrinsic), every_row
         )
         loss += settings.value_cost * figures["intrinsic_value_loss"]
     return loss, figures

@@ -163,6 +163,10 @@ class RndSettings(TrainingSettings):
                 f"as many, and there are {count}. Lower it, or add environments."
             )
 
+    @property
+    def environments_per_step(self) -> int:
+        return max(1, self.acting.batch_size // self.ppo.minibatches)
+
     def memory_floors(self) -> dict[str, int]:
         frames = self.predictor.buffer_rollouts * self.rollout_steps if self.has_buffer else 0
         return super().memory_floors() | {"--buffer_rollouts": frames * BOOKKEEPING_BYTES_PER_FRAME}

@@ -8,7 +8,7 @@ from rl_core.adapters.agent import Figures, LearnerAgent
 from rl_core.distributions import SeedStream
 from rl_core.errors import InputError
 from rl_core.seeds import Stream, derive_seed
-from rl_core.trajectory import Step, Unroll
+from rl_core.trajectory import Unroll, slice_environments
 from rnd_tf.agent import LIBRARY
 from rnd_tf.bonus import RndBonus
 from rnd_tf.losses import Targets
@@ -89,12 +89,7 @@ class RndAgent(LearnerAgent):
 
 
 def _columns(unroll: Unroll, targets: Targets, columns: slice) -> tuple[Unroll, Targets]:
-    part = unroll._replace(
-        steps=Step(*(rows[:, columns] for rows in unroll.steps)),
-        behaviour=unroll.behaviour[:, columns],
-        initial_state=unroll.initial_state[columns],
-    )
-    return part, tf.nest.map_structure(lambda rows: rows[:, columns], targets)
+    return slice_environments(unroll, columns), tf.nest.map_structure(lambda rows: rows[:, columns], targets)
 
 
 def _shaped_like(flat: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

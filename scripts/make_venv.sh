@@ -34,7 +34,7 @@ fi
 if command -v uv >/dev/null; then
     # With no suitable interpreter at hand, uv fetches one.
     [ -e .venv/bin/python ] || uv venv --seed --python "${python:-3.11}" .venv
-    uv pip install --python .venv/bin/python --constraint constraints.txt --editable '.[dev,mujoco]'
+    uv pip install --python .venv/bin/python --constraint constraints.txt --editable '.[dev,mujoco,ray]'
 else
     if ! .venv/bin/python -m pip --version >/dev/null 2>&1; then
         [ -n "$python" ] ||
@@ -42,5 +42,5 @@ else
         "$python" -m venv .venv ||
             fail "$python cannot make a virtual environment. On Debian and Ubuntu, install its python3-venv package."
     fi
-    .venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev,mujoco]'
+    .venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev,mujoco,ray]'
 fi

@@ -13,7 +13,8 @@ from rl_core.environments.factory import make_environments
 from rl_core.evaluation.description import describe_policy
 from rl_core.evaluation.policy import Policy
 from rl_core.run.console import Console
-from rl_core.run.training import prepare, train
+from rl_core.run.preparation import prepare
+from rl_core.run.training import train
 from rl_core.settings.fields import override
 from rl_core.transport.records import RecordFormat
 from rl_core.transport.server import UnrollServer

@@ -15,16 +15,18 @@ from impala_tf.pbt.lineage import draw_lineage
 from impala_tf.pbt.population import Population, best_member_folder, read_population
 from impala_tf.pbt.settings import PbtSettings
 from impala_tf.pbt.turn import Turn, TurnResult, take_turn
-from rl_core.cluster.pool import Pool, Workload, open_pool
+from rl_core.cluster.pool import Pool, open_pool
+from rl_core.cluster.workload import Workload
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.errors import InputError, RunError
 from rl_core.evaluation.export import export_policy
 from rl_core.run.console import Console, short_count
-from rl_core.run.files import local_path, write_whole
-from rl_core.run.folder import changes_on_resume, claim, new_folder, write_record
-from rl_core.run.training import prepare
+from rl_core.run.files import write_whole
+from rl_core.run.folder import changes_on_resume, claim, folder_for, write_record
+from rl_core.run.preparation import prepare_on_cpu
 from rl_core.settings.fields import override
 from rl_core.settings.resolve import resolve
+from rl_core.transport.listening import require_usable
 
 _NAME = "pbt"
 _POLL_SECONDS, _PLOT_SECONDS = 0.1, 60
@@ -35,13 +37,16 @@ def train_population(
 ) -> Population:
     """Trains in the settings' run folder, from where it stopped if it has been started."""
     console = console or Console()
-    resolved, network = prepare(IMPALA, override(settings.shared_by_members, device="cpu", replicas=None))
-    spec, run_dir = network.spec, settings.run.run_dir
+    resolved, network = prepare_on_cpu(IMPALA, settings.shared_by_members)
+    spec = network.spec
+    require_usable(settings.acting.listen, settings.acting.port)
     is_convolutional, size = resolved.model.network != "mlp", settings.evolution.population
-    workload = Workload(size, is_convolutional, settings.turns.workers, reuses_processes=True)
-    folder = local_path(run_dir, "run_dir") if run_dir else new_folder(_NAME, spec.name)
+    workload = Workload(
+        size, is_convolutional, settings.run.device, settings.turns.workers, reuses_processes=True
+    )
+    folder = folder_for(settings.run.run_dir, _NAME, spec.name)
     settings = override(settings, run_dir=str(folder), env=spec.name, network=resolved.model.network)
-    with contextlib.closing(open_pool(settings.placement, workload, folder)) as pool, claim(folder):
+    with contextlib.closing(open_pool(settings.placement, workload, folder, console)) as pool, claim(folder):
         if settings.acting.port and pool.workers > 1:
             raise InputError(
                 "Members that train at once cannot share a --port. Leave it out, or pass --workers=1."

@@ -12,12 +12,12 @@ from impala_tf.settings import ImpalaSettings
 from rl_core.errors import DivergedError, InputError
 from rl_core.run.checkpoints import Checkpoints
 from rl_core.run.console import Console
-from rl_core.run.folder import claim, write_record
-from rl_core.run.logs import has_logs
-from rl_core.run.loop import Run, learn
+from rl_core.run.folder import claim, has_trained, write_record
+from rl_core.run.loop import learn
 from rl_core.run.native_output import divert_native_stderr
+from rl_core.run.preparation import prepare
 from rl_core.run.progress import Progress
-from rl_core.run.training import prepare
+from rl_core.run.state import Run
 from rl_core.run.warm_up import warm_up
 from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.fields import override
@@ -46,8 +46,11 @@ class Seat:
         self._stop = stop
         self.learner = ImpalaLearner(network, self._settings)
 
-    def take(self, turn: Turn) -> TurnResult:
-        """Goes on from the member's newest checkpoint, so a turn can be taken again after a kill."""
+    def take(self, turn: Turn) -> TurnResult | None:
+        """Goes on from the member's newest checkpoint, so a turn can be taken again after a kill.
+
+        Returns None if it is told to stop before the member has one.
+        """
         folder, member = member_folder(turn.folder, turn.number), turn.member
         settings = override(
             self._settings,
@@ -60,8 +63,8 @@ class Seat:
             write_record(folder, IMPALA.name, settings)
             with divert_native_stderr(folder / "libraries.log"):
                 run = self._new_run(turn, settings, self.learner)
-                if not (has_logs(folder) or run.checkpoints.newest_first()):
-                    self._save_first_weights(turn, settings)
+                if not (has_trained(folder) or self._save_first_weights(turn, settings)):
+                    return None
                 run = dataclasses.replace(run, progress=run.checkpoints.resume())
                 could_not_inherit = False
                 # Once it has saved an update of this turn, its own checkpoint holds what it inherited.
@@ -74,10 +77,11 @@ class Seat:
                 has_diverged = _learn_or_diverge(run)
         return TurnResult(run.progress, run.checkpoints.newest_first()[0], has_diverged, could_not_inherit)
 
-    def _save_first_weights(self, turn: Turn, settings: ImpalaSettings) -> None:
+    def _save_first_weights(self, turn: Turn, settings: ImpalaSettings) -> bool:
         run = self._new_run(turn, settings, ImpalaLearner(prepare(IMPALA, settings)[1], settings))
-        warm_up(run)
-        run.checkpoints.save(run.progress)
+        if is_warm := warm_up(run):
+            run.checkpoints.save(run.progress)
+        return is_warm
 
     def _new_run(self, turn: Turn, settings: ImpalaSettings, learner: ImpalaLearner) -> Run:
         folder, console = member_folder(turn.folder, turn.number), Console(prefix=f"Member {turn.number}: ")

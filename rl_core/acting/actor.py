@@ -6,8 +6,13 @@ import numpy as np
 
 from rl_core.acting.policy import ActingPolicy
 from rl_core.acting.weights import Weights, weight_loader
+from rl_core.algorithm import Algorithm
 from rl_core.environments.batch import EnvironmentBatch
+from rl_core.environments.factory import make_environments
+from rl_core.environments.specs import EnvironmentSpec
 from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.seeds import Stream, derive_seed
+from rl_core.settings.training import TrainingSettings
 from rl_core.trajectory import Step, Unroll
 
 
@@ -56,3 +61,23 @@ class Actor:
 
     def close(self) -> None:
         self._environments.close()
+
+
+def make_actor(
+    algorithm: Algorithm,
+    spec: EnvironmentSpec,
+    settings: TrainingSettings,
+    first_update: int,
+    threads: int,
+    task: int,
+) -> Actor:
+    """The actor numbered `task`, whose emulators get `threads`."""
+    size, environment = settings.acting.envs_per_actor, settings.environment
+    assert size, "The settings must be resolved."
+    # The update count keeps an actor that starts again from replaying the episodes that it began with.
+    seed = derive_seed(settings.run.seed, Stream.ACTOR, task, first_update)
+    environments = make_environments(
+        environment, size, derive_seed(seed, Stream.ENVIRONMENT), threads, rooms=environment.count_rooms
+    )
+    network = algorithm.make_network(spec, settings)
+    return Actor(environments, network, derive_seed(seed, Stream.ACTIONS), task * size)

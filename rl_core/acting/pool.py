@@ -1,19 +1,28 @@
-"""Runs actors on threads, beside the learner."""
+"""Runs actors on threads."""
 
 import contextlib
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import tensorflow as tf
 
 from rl_core.acting.actor import Actor
-from rl_core.acting.weights import WeightBoard
-from rl_core.errors import RunError
-from rl_core.settings.training import ActingSettings
+from rl_core.acting.weights import Weights
+from rl_core.environments.watch import HangDetector
+from rl_core.errors import InputError, RunError
+from rl_core.settings.training import TrainingSettings
 from rl_core.stopwatch import Stopwatch
 from rl_core.transport.writer import UnrollWriter
 
 _POLL_SECONDS = 0.1
 _JOIN_SECONDS = 4.0
+
+
+class WeightSource(Protocol):
+    def after(self, update: int, timeout: float = 0) -> tuple[int, Weights] | None:
+        """The learner's latest update and the weights to act with, once it has got past `update`."""
 
 
 class ActorPool:
@@ -26,22 +35,28 @@ class ActorPool:
         self,
         make_actor: Callable[[int], Actor],
         make_writer: Callable[[], UnrollWriter],
-        weights: WeightBoard,
-        settings: ActingSettings,
+        weights: WeightSource,
+        settings: TrainingSettings,
+        tasks: Sequence[int],
+        devices: Sequence[str],
     ) -> None:
-        assert settings.num_actors and settings.envs_per_actor, "The settings must be resolved."
+        """`tasks` are the actors' numbers. They take turns at `devices`."""
         self._make_actor, self._make_writer = make_actor, make_writer
-        self._weights = weights
-        self._settings = settings
-        self._unrolls_per_batch = settings.batch_size // (settings.num_actors * settings.envs_per_actor)
+        self._weights, self._settings = weights, settings.acting
+        self._hangs = HangDetector(settings.run.stall_seconds)
         self._stop = threading.Event()
         self._building = threading.Lock()
         self._failures: list[BaseException] = []
-        self._waiting = [Stopwatch() for _ in range(settings.num_actors)]
+        self._waiting = [Stopwatch() for _ in tasks]
         # Daemons, so that an environment which never returns cannot keep the process alive.
         self._threads = [
-            threading.Thread(target=self._run, args=(index,), name=f"actor-{index}", daemon=True)
-            for index in range(settings.num_actors)
+            threading.Thread(
+                target=self._run,
+                args=(task, devices[task % len(devices)], waiting),
+                name=f"actor-{task}",
+                daemon=True,
+            )
+            for task, waiting in zip(tasks, self._waiting, strict=True)
         ]
 
     def __enter__(self) -> "ActorPool":
@@ -61,38 +76,42 @@ class ActorPool:
         return sum(watch.seconds for watch in self._waiting) / len(self._waiting)
 
     def raise_failure(self) -> None:
-        """Raises, on the calling thread, the first error that ended an actor."""
+        """Raises, on the calling thread, the first error that ended an actor. Call it often."""
         for error in self._failures[:1]:
-            if isinstance(error, RunError):
+            if isinstance(error, RunError | InputError):
                 raise error
             raise RunError(f"An actor failed with {type(error).__name__}: {error}") from error
+        if hang := self._hangs.look(self._threads):
+            raise RunError(hang)
 
-    def _run(self, index: int) -> None:
+    def _run(self, task: int, device: str, waiting: Stopwatch) -> None:
         try:
-            with self._building:  # Building Keras models and many environments is not thread-safe.
-                if self._stop.is_set():
-                    return
-                actor = self._make_actor(index)
-            with contextlib.closing(actor), contextlib.closing(self._make_writer()) as writer:
-                self._act(actor, writer, self._waiting[index])
+            with tf.device(device):
+                with self._building:  # Building Keras models and many environments is not thread-safe.
+                    if self._stop.is_set():
+                        return
+                    actor = self._make_actor(task)
+                with contextlib.closing(actor), contextlib.closing(self._make_writer()) as writer:
+                    self._act(actor, writer, waiting)
         except BaseException as error:
             self._failures.append(error)
 
     def _act(self, actor: Actor, writer: UnrollWriter, waiting: Stopwatch) -> None:
-        synchronous, update = self._settings.synchronous, -1
+        settings, update = self._settings, -1
         while not self._stop.is_set():
+            must_wait = settings.synchronous or update < 0
             with waiting:
-                news = self._weights.after(update, _POLL_SECONDS if synchronous else 0)
+                news = self._weights.after(update, _POLL_SECONDS if must_wait else 0)
             if news is not None:
                 update, weights = news
                 actor.load(weights)
-            elif synchronous:
+            elif must_wait:
                 continue
-            for _ in range(self._unrolls_per_batch if synchronous else 1):
-                unroll = actor.unroll(self._settings.unroll_length, self._stop)
+            for _ in range(settings.unrolls_per_update if settings.synchronous else 1):
+                unroll = actor.unroll(settings.unroll_length, self._stop)
                 if unroll is None:
                     return
-                writer.write(unroll)
+                writer.write(unroll, update, waiting.seconds)
                 with waiting:
                     while not (writer.flush(_POLL_SECONDS) or self._stop.is_set()):
                         pass

@@ -3,15 +3,14 @@
 import concurrent.futures
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from rl_core.cluster.process_pool import ProcessPool
 from rl_core.cluster.ray_extra import connect_to_ray
+from rl_core.cluster.workload import Workload
 from rl_core.machine import allotted_cpus
+from rl_core.run.console import Console
 from rl_core.settings.placement import PlacementSettings
-
-# A run with a convolutional torso keeps several cores busy, and takes gigabytes. An mlp keeps one.
-_CPUS_PER_CONVOLUTIONAL_RUN = 8
 
 
 class Pool(Protocol):
@@ -26,21 +25,8 @@ class Pool(Protocol):
         """Tells the jobs under way to stop, and gives them time to save."""
 
 
-class Workload(NamedTuple):
-    jobs: int
-    is_convolutional: bool
-    workers: int | None
-    """Jobs at once, if the user has said."""
-    reuses_processes: bool
-    """If not, each job gets a new one."""
-
-    def workers_on(self, cpus: int) -> int:
-        fitting = cpus // (_CPUS_PER_CONVOLUTIONAL_RUN if self.is_convolutional else 1)
-        return max(1, min(self.workers or fitting, self.jobs))
-
-
-def open_pool(placement: PlacementSettings, workload: Workload, folder: Path) -> Pool:
+def open_pool(placement: PlacementSettings, workload: Workload, folder: Path, console: Console) -> Pool:
     """Its jobs can reach `folder`."""
     if placement.cluster == "ray":
-        return connect_to_ray(placement.address).pool(workload, folder)
+        return connect_to_ray(placement.address, console).pool(workload, folder)
     return ProcessPool(workload.workers_on(allotted_cpus()), workload.reuses_processes)

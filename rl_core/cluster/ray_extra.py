@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rl_core.errors import InputError
 from rl_core.extras import install_command
+from rl_core.run.console import Console
 
 if TYPE_CHECKING:
     from rl_core.cluster.ray_cluster import RayCluster
@@ -16,10 +17,10 @@ def require_ray() -> None:
         raise InputError(f"--cluster=ray needs the ray extra. Run: {install_command('ray')}")
 
 
-def connect_to_ray(address: str | None) -> "RayCluster":
+def connect_to_ray(address: str | None, console: Console) -> "RayCluster":
     require_ray()
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
     from rl_core.cluster.ray_cluster import RayCluster
 
-    return RayCluster(address)
+    return RayCluster(address, console)

@@ -6,6 +6,7 @@ import numpy as np
 
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.environments.watch import WatchedCall
+from rl_core.errors import DivergedError
 from rl_core.trajectory import FIRST, LAST, MID, Step
 
 
@@ -63,6 +64,8 @@ class EnvironmentBatch:
 
     def step(self, actions: np.ndarray) -> Step:
         """Takes actions as the policy draws them. Arrays handed out earlier are never written to."""
+        if actions.dtype.kind == "f" and not np.isfinite(actions).all():
+            raise DivergedError("Training diverged: an action is not finite. Lower --learning_rate.")
         restarting = self.current.step_type == LAST
         with WatchedCall(self.spec.name):
             outcome = self.simulator.step(self.spec.action.to_environment(actions))

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rl_core.cluster.pool import Pool, Workload, open_pool
+from rl_core.cluster.pool import Pool, open_pool
 from rl_core.cluster.process_pool import ProcessPool
+from rl_core.cluster.workload import Workload
 from rl_core.errors import RunError
 from rl_core.experiments import sweep_folder
 from rl_core.experiments.sweep_jobs import LoadAlgorithm, check_runs, log_of, train_run
@@ -39,7 +40,8 @@ def check_sweep(sweep: Sweep, folder: Path | None, stop: threading.Event) -> Wor
         while concurrent.futures.wait([checked], _POLL_SECONDS).not_done:
             if stop.is_set():
                 return None
-        return Workload(len(sweep.runs), checked.result(), sweep.workers, reuses_processes=False)
+        device = next(iter(sweep.runs.values())).run.device
+        return Workload(len(sweep.runs), checked.result(), device, sweep.workers, reuses_processes=False)
 
 
 def run_sweep(sweep: Sweep, folder: Path, stop: threading.Event, console: Console) -> None:
@@ -53,7 +55,7 @@ def run_sweep(sweep: Sweep, folder: Path, stop: threading.Event, console: Consol
         failures: dict[str, BaseException] = {}
         if left:
             workload = workload._replace(jobs=len(left))
-            with contextlib.closing(open_pool(sweep.placement, workload, folder)) as pool:
+            with contextlib.closing(open_pool(sweep.placement, workload, folder, console)) as pool:
                 console.say(f"{len(left)} to train, {pool.workers} at a time, in {folder}")
                 failures = _train(sweep, left, folder, pool, stop, console)
     listing = "".join(f"\n  {name}: {error} See {log_of(folder / name)}" for name, error in failures.items())

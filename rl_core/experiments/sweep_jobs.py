@@ -22,18 +22,17 @@ def check_runs(
     load: LoadAlgorithm, runs: Mapping[str, TrainingSettings], folder: Path | None, stop: threading.Event
 ) -> bool:
     """Builds the environment, network and learner of each. Returns whether any is convolutional."""
-    from rl_core.run.training import prepare
+    from rl_core.run.preparation import prepare_on_cpu
 
     algorithm = load()
     resolved: dict[TrainingSettings, TrainingSettings] = {}
     for name, settings in runs.items():
         if stop.is_set():
             break
-        # The devices that count are those of the worker that will train it.
-        alike = override(settings, seed=0, device="cpu", replicas=None)
+        alike = override(settings, seed=0)
         try:
             if alike not in resolved:
-                resolved[alike], network = prepare(algorithm, alike)
+                resolved[alike], network = prepare_on_cpu(algorithm, alike)
                 algorithm.make_learner(network, resolved[alike]).close()
             if folder:
                 own = override(resolved[alike], seed=settings.run.seed)

@@ -1,6 +1,7 @@
 """Everything in a network before its heads."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -10,6 +11,7 @@ from rl_core.networks.core import LstmCore
 from rl_core.networks.inputs import PIXEL_RULE, VECTOR_RULE, ObservationEncoder
 from rl_core.networks.shards import in_shards
 from rl_core.networks.torsos import make_torso
+from rl_core.replicas import is_replicated
 from rl_core.settings.training import NetworkSettings
 from rl_core.trajectory import Step
 
@@ -41,16 +43,21 @@ class Body(tf.keras.layers.Layer):
             spec.observation, None if settings.normalise_observations == "off" else rule
         )
         towers = range(2 if settings.separate_critic else 1)
-        self.torsos = [parts.make_torso(settings, self.encoder.encoded_shape) for _ in towers]
+        with _precision(settings.mixed_precision):
+            self.torsos = [parts.make_torso(settings, self.encoder.encoded_shape) for _ in towers]
         self.cores = [parts.make_core(settings.core_size, spec.action) for _ in towers if settings.recurrent]
         self.state_size = sum(core.state_size for core in self.cores)
+        self._xla_features = (
+            tf.function(self._torso_features, autograph=False, jit_compile=True) if settings.xla else None
+        )
 
     def call(self, steps: Step, state: tf.Tensor) -> tuple[Features, tf.Tensor]:
         """Maps steps [T, B] and the state before them [B, state_size] to features and the state after."""
         length = steps.observation.shape[0]
         observations = tf.reshape(steps.observation, (-1, *self._observation_shape))
         shards = self._shards if length > 1 else 1  # Actors are side by side already.
-        flat = tf.split(in_shards(self._torso_features, observations, shards), len(self.torsos), axis=-1)
+        torso = self._xla_features if self._xla_features and is_replicated() else self._torso_features
+        flat = tf.split(in_shards(torso, observations, shards), len(self.torsos), axis=-1)
         features = [tf.reshape(rows, (length, -1, rows.shape[-1])) for rows in flat]
         if self.cores:
             towers = zip(self.cores, features, tf.split(state, len(self.cores), axis=-1), strict=True)
@@ -61,9 +68,20 @@ class Body(tf.keras.layers.Layer):
 
     def _torso_features(self, observations: tf.Tensor) -> tf.Tensor:
         inputs = self.encoder(observations)
-        return tf.concat([torso(inputs) for torso in self.torsos], axis=-1)
+        return tf.concat([tf.cast(torso(inputs), tf.float32) for torso in self.torsos], axis=-1)
 
     def track_observations(self, steps: Step) -> None:
         """Updates running statistics, if there are any, from the steps of a fresh unroll."""
         if self._tracks_observations:
             self.encoder.update_statistics(steps.observation[1:])
+
+
+@contextlib.contextmanager
+def _precision(name: str) -> Iterator[None]:
+    """Layers made in the block compute in that type, and keep float32 weights."""
+    before = tf.keras.mixed_precision.global_policy()
+    tf.keras.mixed_precision.set_global_policy(before if name == "off" else f"mixed_{name}")
+    try:
+        yield
+    finally:
+        tf.keras.mixed_precision.set_global_policy(before)

@@ -1,5 +1,6 @@
 """What actors, evaluation and export need of an algorithm's network."""
 
+import contextlib
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -34,6 +35,11 @@ class PolicyNetwork(tf.keras.Model):
 
     def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
         raise NotImplementedError
+
+    def scope(self) -> contextlib.AbstractContextManager:
+        """Variables made in it are on the same devices as the network's."""
+        strategy = self.distribute_strategy
+        return strategy.scope() if strategy.num_replicas_in_sync > 1 else contextlib.nullcontext()
 
     def initial_state(self, batch_size: int | tf.Tensor) -> tf.Tensor:
         """Zeros. A feed-forward network's state has size 0."""

@@ -1,15 +1,18 @@
 """Checkpoints: a folder each, which appears whole or not at all."""
 
 import dataclasses
+import errno
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 
-from rl_core.errors import InputError, RunError
+from rl_core.errors import DivergedError, InputError, RunError
 from rl_core.run.files import UNFINISHED_SUFFIX, by_descriptor, whole_folder
 from rl_core.run.progress import Progress
 
@@ -40,11 +43,15 @@ class Checkpoints:
         try:
             with whole_folder(path) as draft:
                 self._checkpoint.write(str(draft / "variables"))
+                _require_finite(draft, progress)
                 (draft / "progress.json").write_text(json.dumps(dataclasses.asdict(progress)))
         except (OSError, tf.errors.OpError) as error:
+            reason = getattr(error, "strerror", None) or str(error)
+            if os.strerror(errno.ENOSPC) in reason:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from None
             raise RunError(
-                f"{path} could not be written; the checkpoints before it are whole. {error}"
-            ) from error
+                f"{path} could not be written; the checkpoints before it are whole. {reason}"
+            ) from None
         stale = {*self.newest_first()[_NEWEST_KEPT:], *self._folder.glob(f".*{UNFINISHED_SUFFIX}")}
         for old in stale - {*self.best()}:
             shutil.rmtree(old)
@@ -76,3 +83,15 @@ class Checkpoints:
     def _read_variables(self, path: Path) -> None:
         with by_descriptor(path) as folder:
             self._checkpoint.read(f"{folder}/variables").expect_partial().assert_existing_objects_matched()
+
+
+def _require_finite(draft: Path, progress: Progress) -> None:
+    """A finite gradient can still overflow a weight. Reading the draft back also proves it whole."""
+    with by_descriptor(draft) as folder:
+        reader = tf.train.load_checkpoint(f"{folder}/variables")
+        for name, dtype in reader.get_variable_to_dtype_map().items():
+            if dtype.is_floating and not np.isfinite(reader.get_tensor(name)).all():
+                raise DivergedError(
+                    f"Training diverged by update {progress.updates}: {name.partition('/.')[0]} is not "
+                    "finite, so it was not saved. Lower --learning_rate."
+                )

@@ -41,9 +41,12 @@ def by_descriptor(folder: Path) -> Iterator[str]:
 
 def write_whole(path: Path, content: str | bytes) -> None:
     draft = _draft_of(path)
-    draft.write_bytes(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
-    _sync(draft)
-    draft.replace(path)
+    try:
+        draft.write_bytes(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+        _sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
@@ -53,11 +56,12 @@ def whole_folder(path: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        for file in draft.rglob("*"):
+        for file in [*draft.rglob("*"), draft]:
             _sync(file)
         if path.exists():
             path.rename(old)
         draft.rename(path)
+        _sync(path.parent)
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

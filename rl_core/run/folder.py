@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from rl_core.errors import InputError
 from rl_core.extras import DISTRIBUTION
 from rl_core.machine import describe_hardware
-from rl_core.run.files import UNFINISHED_SUFFIX, write_whole
+from rl_core.run.files import UNFINISHED_SUFFIX, local_path, write_whole
 from rl_core.settings.fields import flat_values, override
 from rl_core.settings.text import as_flagfile, differences
 from rl_core.settings.training import TrainingSettings
@@ -59,6 +59,16 @@ def read_record(folder: Path) -> RunRecord:
         raise InputError(f"{folder} has no run.json. Pass the --run_dir that training printed.") from error
     except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise InputError(f"{path} cannot be read ({error!r}). Restore it from a copy.") from error
+
+
+def has_trained(folder: Path) -> bool:
+    """Whether it shows any trace of training. If so, it must never start again from fresh weights."""
+    traces = ("checkpoints/[!.]*", "metrics.jsonl", "episodes.jsonl", "export")
+    return any(any(folder.glob(pattern)) for pattern in traces)
+
+
+def folder_for(run_dir: str | None, algorithm: str, env: str) -> Path:
+    return local_path(run_dir, "run_dir") if run_dir else new_folder(algorithm, env)
 
 
 def new_folder(algorithm: str, env: str) -> Path:

@@ -1,115 +1,89 @@
 """The learner's loop, with the Reverb server and the actors running beside it."""
 
 import contextlib
-import functools
 import math
-import threading
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
-from rl_core.acting.actor import Actor
-from rl_core.acting.pool import ActorPool
 from rl_core.acting.weights import WeightBoard
-from rl_core.algorithm import Algorithm, Learner
-from rl_core.environments.factory import make_environments
+from rl_core.devices import devices_of
 from rl_core.errors import DivergedError, RunError
-from rl_core.machine import allotted_cpus
-from rl_core.networks.policy_network import PolicyNetwork
-from rl_core.run.checkpoints import Checkpoints
-from rl_core.run.console import Console
+from rl_core.patience import Patience
+from rl_core.run.crews import Crew, open_crew
+from rl_core.run.feed import Feed, PrefetchingFeed
 from rl_core.run.logs import RunLogs
 from rl_core.run.metrics import Meter
 from rl_core.run.progress import Progress
 from rl_core.run.recorder import Recorder
-from rl_core.seeds import Stream, derive_seed
-from rl_core.settings.training import TrainingSettings
+from rl_core.run.state import Run
+from rl_core.run.terms import write_terms
 from rl_core.stopwatch import Stopwatch
+from rl_core.trajectory import Unroll
 from rl_core.transport.records import RecordFormat
 from rl_core.transport.server import UnrollServer
 
 _POLL_SECONDS = 0.1
 
 
-@dataclass(frozen=True)
-class Run:
-    """A run that is ready to learn: its settings resolved, its folder claimed, its state restored."""
-
-    algorithm: Algorithm
-    settings: TrainingSettings
-    folder: Path
-    network: PolicyNetwork
-    learner: Learner
-    checkpoints: Checkpoints
-    progress: Progress
-    console: Console
-    stop: threading.Event
+@contextlib.contextmanager
+def open_server(run: Run) -> Iterator[UnrollServer]:
+    settings, network = run.settings, run.network
+    record_format = RecordFormat(network.spec, network.body.state_size, settings.acting.unroll_length)
+    terms = (
+        write_terms(run.algorithm.name, settings, network) if settings.placement.has_remote_actors else None
+    )
+    server = UnrollServer(record_format, settings.acting, run.algorithm.replay(settings), terms)
+    with contextlib.closing(server):
+        yield server
 
 
-def learn(run: Run) -> None:
+def learn(run: Run, server: UnrollServer | None = None) -> None:
     """Updates until the budget is spent or `run.stop` is set. Saves on the way out, after a failure too."""
-    settings, progress, spec = run.settings, run.progress, run.network.spec
-    record_format = RecordFormat(spec, run.network.body.state_size, settings.acting.unroll_length)
+    settings, progress = run.settings, run.progress
     weights = WeightBoard(run.network, progress.updates, settings.acting.policy_lag)
     waiting = Stopwatch()
 
     def waits() -> dict[str, float]:
-        return {"actor": actors.seconds_waited, "learner": waiting.seconds}
+        return {"actor": crew.seconds_waited, "learner": waiting.seconds}
 
     with contextlib.ExitStack() as stack:
         stack.callback(run.learner.close)
         logs = stack.enter_context(contextlib.closing(RunLogs(run.folder, progress.log_sizes)))
-        server = UnrollServer(record_format, settings.acting, run.algorithm.replay(settings))
-        stack.callback(server.close)
-        make_actor = functools.partial(_make_actor, run, progress.updates)
-        actors = stack.enter_context(ActorPool(make_actor, server.writer, weights, settings.acting))
-        meter = Meter(progress, spec, settings.run.score_window, waits)
-        recorder = Recorder(settings.run, progress, meter, logs, run.checkpoints, run.console)
-        stack.callback(recorder.finish)
+        server = server or stack.enter_context(open_server(run))
+        crew = stack.enter_context(open_crew(run, server, weights))
+        feed = stack.enter_context(contextlib.closing(_open_feed(run, crew, server)))
+        meter = Meter(progress, run.network.spec, settings.run.score_window, waits)
+        recorder = stack.enter_context(
+            Recorder(settings.run, progress, meter, logs, run.checkpoints, run.console)
+        )
 
         while progress.frames < settings.run.total_frames:
             with waiting:
-                if not _wait_for_batch(run, server, actors):
+                if (unroll := _next_batch(run, feed, crew)) is None:
                     break
-            unroll = server.take(settings.acting.batch_size)
             budget_spent = progress.frames / settings.run.total_frames
-            scalars = run.learner.update(unroll, budget_spent, server.replay, run.stop.is_set)
+            scalars = run.learner.update(unroll, budget_spent, feed.replay, run.stop.is_set)
             figures = {name: float(value) for name, value in scalars.items()}
             _require_finite(figures, progress)
             weights.publish(progress.updates + 1)
-            recorder.record(unroll, figures)
+            recorder.record(unroll, figures | crew.figures())
 
 
-def _make_actor(run: Run, first_update: int, index: int) -> Actor:
-    acting = run.settings.acting
-    assert acting.num_actors and acting.envs_per_actor, "The settings must be resolved."
-    # The update count keeps a resumed run from replaying the episodes that it began with.
-    seed = derive_seed(run.settings.run.seed, Stream.ACTOR, index, first_update)
-    threads = max(1, allotted_cpus() // acting.num_actors)
-    environments = make_environments(
-        run.settings.environment,
-        acting.envs_per_actor,
-        derive_seed(seed, Stream.ENVIRONMENT),
-        threads,
-        rooms=run.settings.environment.count_rooms,
-    )
-    network = run.algorithm.make_network(run.network.spec, run.settings)
-    return Actor(environments, network, derive_seed(seed, Stream.ACTIONS), index * acting.envs_per_actor)
+def _open_feed(run: Run, crew: Crew, server: UnrollServer) -> Feed:
+    if depth := run.settings.acting.prefetch_batches:
+        return PrefetchingFeed(crew.records, server, depth, devices_of(run.network)[0])
+    return Feed(crew.records, server)
 
 
-def _wait_for_batch(run: Run, server: UnrollServer, actors: ActorPool) -> bool:
-    """True once a batch is in the queue, false if the run is told to stop."""
-    patience = run.settings.run.stall_seconds
-    # Polls are counted, not timed, so that a process paused with Ctrl-Z does not look hung on waking.
-    for _ in range(math.ceil(patience / _POLL_SECONDS)):
+def _next_batch(run: Run, feed: Feed, crew: Crew) -> Unroll | None:
+    """None if the run is told to stop."""
+    seconds = run.settings.run.stall_seconds
+    patience = Patience(seconds)
+    while not patience.is_spent():
         if run.stop.is_set():
-            return False
-        actors.raise_failure()
-        if server.wait_for(run.settings.acting.batch_size, _POLL_SECONDS):
-            return True
-    raise RunError(
-        f"No batch has arrived for {patience:g} s, so an environment has probably hung. "
-        "If it is only slow, raise --stall_seconds."
-    )
+            return None
+        if (unroll := feed.fresh(_POLL_SECONDS)) is not None:
+            return unroll
+    raise RunError(f"No batch has arrived for {seconds:g} s: {crew.why_stalled()}")
 
 
 def _require_finite(figures: dict[str, float], progress: Progress) -> None:

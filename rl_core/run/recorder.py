@@ -35,11 +35,18 @@ class Recorder:
         if save_is_due or self._meter.interval_seconds >= self._settings.log_seconds:
             self._report(save_is_due)
 
-    def finish(self) -> None:
+    def __enter__(self) -> "Recorder":
+        return self
+
+    def __exit__(self, kind: object, first_failure: BaseException | None, traceback: object) -> None:
         """Logs and saves whatever has not been."""
         try:
             if self._progress.updates > self._saved_updates:
                 self._report(save=True)
+        except Exception as error:
+            if first_failure is None:
+                raise
+            self._console.say(f"Warning: the last state could not be saved: {error}")
         finally:
             self._console.close_bar()
 

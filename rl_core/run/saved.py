@@ -9,6 +9,8 @@ from rl_core.errors import InputError
 from rl_core.evaluation.description import describe_policy
 from rl_core.evaluation.policy import Policy
 from rl_core.run.checkpoints import Checkpoints
+from rl_core.run.preparation import PLAIN
+from rl_core.settings.fields import override
 from rl_core.settings.training import TrainingSettings
 
 _ATTEMPTS = 10
@@ -23,7 +25,7 @@ def load_policy(
 ) -> Policy:
     """`checkpoint` is newest, best, or the name of a folder in checkpoints/."""
     spec = describe_environment(settings.environment)
-    network = algorithm.make_network(spec, settings)
+    network = algorithm.make_network(spec, override(settings, **PLAIN))
     checkpoints = Checkpoints(folder, warn, network=network)
     for attempts_left in reversed(range(_ATTEMPTS)):
         candidates = _candidates(checkpoints, checkpoint, settings)

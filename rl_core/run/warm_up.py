@@ -5,7 +5,7 @@ import time
 
 from rl_core.environments.random_play import random_play
 from rl_core.machine import allotted_cpus
-from rl_core.run.loop import Run
+from rl_core.run.state import Run
 from rl_core.seeds import Stream, derive_seed
 
 _REPORT_SECONDS = 15
@@ -17,6 +17,8 @@ def warm_up(run: Run) -> bool:
     seed = derive_seed(settings.run.seed, Stream.RANDOM_PLAY)
     if settings.model.normalise_observations != "off":
         for observations in random_play(settings.environment, seed, cpus):
+            if run.stop.is_set():
+                return False
             run.network.body.encoder.update_statistics(observations)
     if not (steps := run.learner.warm_up_steps):
         return True

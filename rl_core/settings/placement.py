@@ -35,10 +35,15 @@ class PlacementSettings(Checked):
         super().__post_init__()
         if self.cluster == "ray" and self.role != "local":
             raise InputError("With --cluster=ray, Ray starts the learner and the actors. Leave out --role.")
-        self.host_and_port()
+        split_address(self.address)
 
-    def host_and_port(self) -> tuple[str, int | None]:
-        match = _HOST_AND_PORT.fullmatch(self.address or "127.0.0.1")
-        if not match or not 0 < int(match[2] or 1) < 2**16:
-            raise InputError(f"--address={self.address} must be host:port, such as 10.0.0.5:{LEARNER_PORT}.")
-        return match[1], int(match[2]) if match[2] else None
+    @property
+    def has_remote_actors(self) -> bool:
+        return self.role == "learner" or self.cluster == "ray"
+
+
+def split_address(address: str | None) -> tuple[str, int | None]:
+    match = _HOST_AND_PORT.fullmatch(address or "127.0.0.1")
+    if not match or not 0 < int(match[2] or 1) < 2**16:
+        raise InputError(f"--address={address} must be host:port, such as 10.0.0.5:{LEARNER_PORT}.")
+    return match[1], int(match[2]) if match[2] else None

@@ -5,19 +5,23 @@ from typing import TypeVar
 
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.settings.fields import override
+from rl_core.settings.placement import LEARNER_PORT, PlacementSettings, split_address
 from rl_core.settings.training import ActingSettings, TrainingSettings
 
 S = TypeVar("S", bound=TrainingSettings)
 
 # Below this, the fixed cost of a network call outweighs what another actor thread gains.
 _MIN_ENVS_PER_ACTOR = 8
+# On a GPU a few large batches beat many small ones. These few overlap emulation with inference.
+_ACTORS_PER_GPU = 4
 # Each shard adds a copy of the torso to the graph, and a whole gradient to sum.
 _MAX_SHARDS, _MIN_STEPS_PER_SHARD = 8, 40
 
 
-def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: float = 1) -> S:
-    acting = settings.acting
-    num_actors, envs_per_actor = _actor_layout(acting, cpus)
+def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: float = 1, gpus: int = 0) -> S:
+    acting, placement = settings.acting, settings.placement
+    shares_gpu = gpus and not placement.has_remote_actors
+    num_actors, envs_per_actor = _actor_layout(acting, cpus, _ACTORS_PER_GPU * gpus if shares_gpu else cpus)
     # Each actor plays every task in step, so all get the same frames however fast the actors are.
     envs_per_actor += -envs_per_actor % max(1, len(spec.tasks))
     batch_size = acting.batch_size
@@ -26,9 +30,11 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
         num_envs = num_actors * envs_per_actor
         batch_size = num_envs * (1 if acting.one_unroll_each else max(1, batch_size // num_envs))
     network = settings.model.network or (settings.model.image_torso if spec.observation.is_image else "mlp")
-    learner_cpus = _learner_cpus(network, updates_per_batch, cpus)
+    network_cpus = 1 if gpus else _network_cpus(network, updates_per_batch, cpus, placement)
     steps = batch_size * acting.unroll_length
-    shards = settings.model.shards or max(1, min(learner_cpus, _MAX_SHARDS, steps // _MIN_STEPS_PER_SHARD))
+    shards = settings.model.shards or max(1, min(network_cpus, _MAX_SHARDS, steps // _MIN_STEPS_PER_SHARD))
+    if placement.role == "actor":
+        shards = 1
     is_several_games = bool(spec.tasks) and spec.observation.is_frame_stack
     return override(
         settings,
@@ -39,22 +45,38 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
         envs_per_actor=envs_per_actor,
         batch_size=batch_size,
         shards=shards,
-        op_threads=settings.run.op_threads or max(1, learner_cpus // shards),
+        op_threads=settings.run.op_threads or max(1, network_cpus // shards),
+        xla=bool(gpus) if settings.model.xla is None else settings.model.xla,
+        prefetch_batches=_prefetch_batches(acting, gpus),
+        port=acting.port or _default_port(placement),
     )
 
 
-def _learner_cpus(network: str, updates_per_batch: float, cpus: int) -> int:
+def _prefetch_batches(acting: ActingSettings, gpus: int) -> int:
+    if acting.synchronous:  # No batch is played before the update that it waits for.
+        return 0
+    return 2 * bool(gpus) if acting.prefetch_batches is None else acting.prefetch_batches
+
+
+def _default_port(placement: PlacementSettings) -> int | None:
+    return (split_address(placement.address)[1] or LEARNER_PORT) if placement.role == "learner" else None
+
+
+def _network_cpus(network: str, updates_per_batch: float, cpus: int, placement: PlacementSettings) -> int:
     """Sharing an update wastes some CPU, so the learner gets all cores only where it is the bottleneck."""
     if network == "mlp":
         return 1
-    return cpus if network == "deep" or updates_per_batch > 1 else max(1, cpus // 2)
+    is_alone = placement.has_remote_actors or placement.role == "actor"
+    return cpus if is_alone or network == "deep" or updates_per_batch > 1 else max(1, cpus // 2)
 
 
-def _actor_layout(acting: ActingSettings, cpus: int) -> tuple[int, int]:
+def _actor_layout(acting: ActingSettings, cpus: int, most_actors: int) -> tuple[int, int]:
     num_envs = acting.batch_size if acting.synchronous else max(acting.batch_size, 2 * cpus)
     num_actors = acting.num_actors
     if num_actors is None:
-        num_actors = max(1, min(cpus, num_envs // (acting.envs_per_actor or _MIN_ENVS_PER_ACTOR)))
+        num_actors = max(
+            1, min(cpus, most_actors, num_envs // (acting.envs_per_actor or _MIN_ENVS_PER_ACTOR))
+        )
         while acting.synchronous and num_envs % num_actors:
             num_actors -= 1
     return num_actors, acting.envs_per_actor or math.ceil(num_envs / num_actors)

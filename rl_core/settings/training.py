@@ -91,6 +91,12 @@ class ActingSettings(Checked):
         0, "Hold actors this many updates behind, on top of the queue's lag.", at_least=0
     )
     queue_batches: int = option(1, "Capacity of the queue, in batches. It bounds policy lag.", at_least=1)
+    prefetch_batches: int | None = option(
+        None,
+        "Batches unpacked onto the device ahead of the learner. Default: 2 on a GPU, else 0.",
+        at_least=0,
+        at_most=64,
+    )
     port: int | None = option(
         None,
         f"Reverb's port. Default: a free one, or {LEARNER_PORT} with --role=learner.",
@@ -102,6 +108,12 @@ class ActingSettings(Checked):
         "Who may reach Reverb, which has no authentication: loopback, an interface's name or all.",
         keywords=("loopback", "all"),
     )
+
+    @property
+    def unrolls_per_update(self) -> int:
+        """What each environment gives a synchronous batch."""
+        assert self.num_actors and self.envs_per_actor, "The settings must be resolved."
+        return self.batch_size // (self.num_actors * self.envs_per_actor)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,6 +200,11 @@ class TrainingSettings(Checked):
     optimization: OptimizerSettings = OptimizerSettings()
     rewards: RewardSettings = RewardSettings()
     placement: PlacementSettings = PlacementSettings()
+
+    @property
+    def environments_per_step(self) -> int:
+        """The fewest unrolls in one gradient step."""
+        return self.acting.batch_size
 
     def memory_floors(self) -> dict[str, int]:
         """The least bytes that sizes take, whatever the environment, by the flags that set them."""

@@ -28,6 +28,12 @@ def local_host(listen: str) -> str:
     return addresses[listen]
 
 
+def bypass_proxies(host: str) -> None:
+    """gRPC would send even this process's calls to itself through a proxy, if one is set."""
+    exempt = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", "")).split(",")  # noqa: SIM112
+    os.environ["no_grpc_proxy"] = ",".join(sorted({host.strip("[]"), *exempt} - {""}))  # noqa: SIM112
+
+
 def require_usable(listen: str, port: int | None) -> None:
     """Refuses an unknown interface, and a port in use, which Reverb would share without a word."""
     local_host(listen)
@@ -39,7 +45,7 @@ def require_usable(listen: str, port: int | None) -> None:
             probe.bind(("", port))
         except OSError as error:
             raise InputError(
-                f"--port={port} cannot be used ({error.strerror}). Choose another, or leave the flag out."
+                f"--port={port} cannot be used ({error.strerror}). Stop what holds it, or choose another."
             ) from error
 
 

@@ -4,10 +4,24 @@ Reverb's cost is mostly per column, so one column is two to three times cheaper 
 Of a frame stack only the newest frame travels, which quarters what is compressed, sent and stored.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.trajectory import FIRST, TIME_MAJOR, Step, Unroll
+
+
+class Envelope(NamedTuple):
+    """What a record says of its actor."""
+
+    sender: int = 0
+    """Random, and new each time that an actor starts."""
+    serial: int = 0
+    update: int = 0
+    """The learner's latest that the actor knew of."""
+    waited: float = 0.0
+    """Its seconds of waiting so far."""
 
 
 class RecordFormat:
@@ -33,14 +47,18 @@ class RecordFormat:
                 ("env_id", np.int32),
                 ("task_id", np.int32),
                 ("policy_version", np.int64),
+                ("sender", np.int64),
+                ("serial", np.int64),
+                ("update", np.int64),
+                ("waited", np.float64),
             ],
             align=True,
         )
         self.size = self._dtype.itemsize
 
-    def pack(self, unroll: Unroll) -> np.ndarray:
+    def pack(self, unroll: Unroll, envelope: Envelope = Envelope()) -> np.ndarray:  # noqa: B008
         """Returns bytes of shape [B, size]."""
-        fields = unroll._asdict()
+        fields = unroll._asdict() | envelope._asdict()
         fields |= fields.pop("steps")._asdict()
         if self._stack:
             stacks = unroll.steps.observation
@@ -50,14 +68,19 @@ class RecordFormat:
             records[name] = array.swapaxes(0, 1) if name in TIME_MAJOR else array
         return records.view(np.uint8).reshape(len(records), self.size)
 
+    def envelopes(self, rows: np.ndarray) -> np.ndarray:
+        """A view of bytes [B, size], with each `Envelope`'s fields and `env_id`."""
+        return rows.view(self._dtype)[:, 0][["env_id", *Envelope._fields]]
+
     def unpack(self, rows: np.ndarray) -> Unroll:
         """Takes bytes of shape [B, size]. The unrolls come out in order of `env_id`, then of arrival."""
         records = rows.view(self._dtype)[:, 0]
         # Which actor wrote first is a race, and it must not decide the order of a sum.
-        records = rows[np.argsort(records["env_id"], kind="stable")].view(self._dtype)[:, 0]
+        if (np.diff(records["env_id"]) < 0).any():
+            records = rows[np.argsort(records["env_id"], kind="stable")].view(self._dtype)[:, 0]
         fields = {
             name: records[name].swapaxes(0, 1) if name in TIME_MAJOR else records[name]
-            for name in self._dtype.names or ()
+            for name in (*Step._fields, *Unroll._fields[1:])
         }
         if self._stack:
             fields["observation"] = self._restack(fields["observation"], fields["step_type"])

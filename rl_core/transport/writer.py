@@ -1,11 +1,18 @@
 """An actor's side of the Reverb server."""
 
-from collections.abc import Sequence
+import contextlib
+import secrets
+from collections.abc import Iterator, Sequence
 
 import reverb
 
+from rl_core.errors import RunError
 from rl_core.trajectory import Unroll
-from rl_core.transport.records import RecordFormat
+from rl_core.transport.records import Envelope, RecordFormat
+
+
+class LinkError(RunError):
+    """Reverb failed a call, as it does when another learner has taken the place of the one meant."""
 
 
 class UnrollWriter:
@@ -14,24 +21,36 @@ class UnrollWriter:
     def __init__(self, address: str, tables: Sequence[str], record_format: RecordFormat) -> None:
         self._tables = tables
         self._format = record_format
+        self._sender, self._serial = secrets.randbits(63), 0
         # Validation would wait for the server with no timeout.
         self._writer = reverb.Client(address).trajectory_writer(num_keep_alive_refs=1, validate_items=False)
 
-    def write(self, unroll: Unroll) -> None:
+    def write(self, unroll: Unroll, update: int = 0, seconds_waited: float = 0.0) -> None:
         """Never blocks. Only `flush` holds an actor back when the queue is full."""
-        for record in self._format.pack(unroll):
-            self._writer.append(record)
-            for table in self._tables:
-                self._writer.create_item(table, priority=1.0, trajectory=self._writer.history[-1])
+        self._serial += 1
+        records = self._format.pack(unroll, Envelope(self._sender, self._serial, update, seconds_waited))
+        with _as_link_errors():
+            for record in records:
+                self._writer.append(record)
+                newest = self._writer.history[-1]
+                for table in self._tables:
+                    self._writer.create_item(table, priority=1.0, trajectory=newest)
 
     def flush(self, timeout: float) -> bool:
         """Whether the tables took everything within `timeout` seconds. If not, call again."""
-        try:
+        with _as_link_errors(), contextlib.suppress(reverb.errors.DeadlineExceededError):
             self._writer.flush(timeout_ms=round(1000 * timeout))
-        except reverb.errors.DeadlineExceededError:
-            return False
-        return True
+            return True
+        return False
 
     def close(self) -> None:
         """Drops whatever has not been sent."""
         self._writer.close()
+
+
+@contextlib.contextmanager
+def _as_link_errors() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        raise LinkError(f"Reverb refused an unroll: {error}") from error

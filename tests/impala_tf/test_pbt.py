@@ -1,6 +1,5 @@
 import collections
 import json
-import multiprocessing.connection
 import os
 import signal
 import subprocess
@@ -14,7 +13,7 @@ import pytest
 
 import impala_tf
 from impala_tf.learner import ImpalaLearner
-from impala_tf.pbt import rules, workers
+from impala_tf.pbt import rules
 from impala_tf.pbt.evolution import end_round, first_population
 from impala_tf.pbt.population import Member, Population, Round, member_folder, read_population
 from impala_tf.pbt.settings import EvolutionSettings, PbtSettings, StartSettings
@@ -95,16 +94,6 @@ def test_by_default_a_turn_lets_every_environment_reach_its_time_limit():
     settings = override(PbtSettings(), total_frames=11_400_000_000)
     assert (settings.frames_per_turn(228 * 108_000), settings.frames_per_turn(0)) == (49_248_000, 20_000_000)
     assert override(settings, total_frames=40_000_000).frames_per_turn(228 * 108_000) == 2_000_000
-
-
-def test_workers_close_after_one_was_killed_while_idle(monkeypatch):
-    monkeypatch.setattr(workers, "_EXIT_SECONDS", 1.0)
-    before, pool = set(multiprocessing.active_children()), workers.Workers(2, small_settings())
-    list(pool._pool.map(time.sleep, [1, 1]))
-    victim, other = set(multiprocessing.active_children()) - before
-    victim.kill()
-    pool.close()
-    assert multiprocessing.connection.wait([other.sentinel], 30)
 
 
 @pytest.mark.parametrize("optimizer", ["rmsprop", "adam"])

@@ -17,16 +17,9 @@ import pytest
 
 from scripts.flag_reference import reference
 from tests.harness import read_lines, task
+from tests.processes import command, run
 
 CARTPOLE = ["--flagfile=cartpole.flags", "--log_seconds=0.2"]
-
-
-def command(name, *arguments):
-    return [sys.executable, "-m", f"launchers.{name}", *arguments]
-
-
-def run(name, *arguments, **options):
-    return subprocess.run(command(name, *arguments), capture_output=True, text=True, timeout=400, **options)
 
 
 def wait_for_more_metrics(folder, process):

@@ -129,16 +129,6 @@ def test_any_checkpoint_loads_even_if_training_replaces_it_meanwhile(tmp_path, m
     assert impala_tf.load(tmp_path).source == later
 
 
-def test_a_missing_extra_gives_its_command(tmp_path, monkeypatch):
+def test_a_missing_extra_gives_its_command():
     assert extras.install_command("mujoco").endswith("-m pip install imageio mujoco==3.3.7")
-    assert extras.install_command("ray").endswith("install 'ray>=2.9'")
-    monkeypatch.setattr(extras, "_NVIDIA_DEVICES", tmp_path)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert extras.unused_gpu_note(tensorflow_sees_gpu=False) is None
-    (tmp_path / "nvidia0").touch()
-    assert extras.unused_gpu_note(tensorflow_sees_gpu=False).endswith(
-        "install 'tensorflow[and-cuda]==2.15.1'"
-    )
-    assert extras.unused_gpu_note(tensorflow_sees_gpu=True) is None
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    assert extras.unused_gpu_note(tensorflow_sees_gpu=False) is None
+    assert extras.install_command("ray").endswith("install 'ray>=2.49'")

@@ -1,0 +1,87 @@
+"""What runs inside Ray's workers."""
+
+import contextlib
+import io
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from rl_core.machine import use_cpus
+from rl_core.runtime import prepare_libraries
+from rl_core.watchdog import Watchdog
+
+EXCHANGE_SECONDS = 0.5
+
+# A worker imports this module before it unpacks a task's arguments, which may load TensorFlow.
+prepare_libraries()
+
+_watchdog: Watchdog | None = None
+
+
+class Switchboard:
+    """A Ray actor that carries what jobs print to the launcher, and its request to stop to them."""
+
+    def __init__(self) -> None:
+        self._printed, self._is_stopping = "", False
+
+    def exchange(self, printed: str) -> bool:
+        self._printed += printed
+        return self._is_stopping
+
+    def collect(self) -> str:
+        printed, self._printed = self._printed, ""
+        return printed
+
+    def stop(self) -> None:
+        self._is_stopping = True
+
+
+def sees(path: Path) -> bool:
+    return path.exists()
+
+
+def run_job(job: Callable[..., Any], arguments: tuple[Any, ...], cpus: int, switchboard: Any = None) -> Any:
+    """Without a switchboard the job is never asked to stop, and what it prints stays in Ray's logs."""
+    global _watchdog
+    _watchdog = _watchdog or Watchdog()
+    use_cpus(cpus)
+    _watchdog.stop.clear()
+    with _relaying(switchboard, _watchdog.stop) if switchboard else contextlib.nullcontext():
+        return job(*arguments, _watchdog.stop)
+
+
+class _Outbox(io.TextIOBase):
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+
+    def write(self, text: str) -> int:
+        self.parts.append(text)
+        return len(text)
+
+    def take(self) -> str:
+        return "".join(self.parts.pop(0) for _ in range(len(self.parts)))
+
+
+@contextlib.contextmanager
+def _relaying(switchboard: Any, stop: threading.Event) -> Iterator[None]:
+    outbox, has_ended = _Outbox(), threading.Event()
+
+    def relay() -> None:
+        with contextlib.suppress(ray.exceptions.RayError):
+            while not has_ended.wait(EXCHANGE_SECONDS):
+                if ray.get(switchboard.exchange.remote(outbox.take())):
+                    stop.set()
+            ray.get(switchboard.exchange.remote(outbox.take()))
+        stop.set()
+
+    thread = threading.Thread(target=relay, name="relay", daemon=True)
+    thread.start()
+    try:
+        with contextlib.redirect_stdout(outbox):  # type: ignore[type-var]
+            yield
+    finally:
+        has_ended.set()
+        thread.join()

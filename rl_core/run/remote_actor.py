@@ -1,0 +1,129 @@
+"""An actor in a process of its own. It needs no folder, and outlasts a restart of its learner."""
+
+import concurrent.futures
+import contextlib
+import functools
+import threading
+from typing import Any
+
+from rl_core.acting.actor import Actor, make_actor
+from rl_core.acting.pool import ActorPool
+from rl_core.acting.weights import Weights
+from rl_core.algorithm import Algorithm
+from rl_core.environments.specs import EnvironmentSpec
+from rl_core.errors import RunError
+from rl_core.machine import allotted_cpus
+from rl_core.patience import Patience
+from rl_core.run.console import Console
+from rl_core.run.preparation import prepare_on_cpu
+from rl_core.run.terms import accept_terms, require_same_shapes
+from rl_core.settings.placement import LEARNER_PORT, split_address
+from rl_core.settings.training import TrainingSettings
+from rl_core.transport.link import LearnerLink
+from rl_core.transport.notices import FAREWELL, WEIGHTS, WeightFormat
+from rl_core.transport.records import RecordFormat
+from rl_core.transport.writer import LinkError
+
+_LOOK_SECONDS = 0.5
+
+
+def act(algorithm: Algorithm, settings: TrainingSettings, stop: threading.Event, console: Console) -> None:
+    """Plays for the learner at `--address` until it has finished or `stop` is set.
+
+    Raises:
+        InputError: if this actor does not fit the learner's run.
+        RunError: if its environment fails, or the learner stays away for `--stall_seconds`.
+    """
+    settings, network = prepare_on_cpu(algorithm, settings)
+    host, port = split_address(settings.placement.address)
+    port = port or settings.acting.port or LEARNER_PORT
+    actor = _RemoteActor(algorithm, settings, network.spec, stop, console)
+    console.say(f"Actor {settings.placement.task}, on the CPU, is looking for the learner at {host}:{port}.")
+    while not (stop.is_set() or actor.has_finished):
+        with contextlib.closing(LearnerLink(host, port)) as link, contextlib.suppress(LinkError):
+            if terms := link.find():
+                actor.serve(link, terms)
+        if not actor.has_finished and not stop.wait(_LOOK_SECONDS):
+            actor.require_patience(link)
+
+
+class _RemoteActor:
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        settings: TrainingSettings,
+        spec: EnvironmentSpec,
+        stop: threading.Event,
+        console: Console,
+    ) -> None:
+        self._algorithm, self._settings, self._spec = algorithm, settings, spec
+        self._stop, self._say = stop, console.say
+        self._patience = Patience(settings.run.stall_seconds)
+        self.has_finished = False
+
+    def serve(self, link: LearnerLink, terms: dict[str, Any]) -> None:
+        """Returns when this start of the learner is over."""
+        settings = accept_terms(terms, self._algorithm.name, self._settings)
+        network = self._algorithm.make_network(self._spec, settings)
+        require_same_shapes(terms, network)
+        weights = _LinkedWeights(link, WeightFormat(network.variables))
+        record_format = RecordFormat(self._spec, network.body.state_size, settings.acting.unroll_length)
+
+        def make(task: int) -> Actor:
+            update = weights.first_update()
+            return make_actor(self._algorithm, self._spec, settings, update, allotted_cpus(), task)
+
+        writer, tasks = functools.partial(link.writer, record_format), [settings.placement.task]
+        self._say(f"Found it. Playing {settings.acting.envs_per_actor} environments of {self._spec.name}.")
+        with ActorPool(make, writer, weights, settings, tasks, ["/CPU:0"]) as pool, contextlib.closing(link):
+            self._watch(link, pool)
+
+    def require_patience(self, link: LearnerLink) -> None:
+        if self._patience.is_spent():
+            raise RunError(
+                f"No learner has answered at {link.address} for {self._settings.run.stall_seconds:g} s "
+                f"({link.obstacle}). Check --address and the learner's --listen, or raise --stall_seconds."
+            )
+
+    def _watch(self, link: LearnerLink, pool: ActorPool) -> None:
+        was_silent = False
+        while not self._stop.is_set():
+            sighting = link.look()
+            if sighting is None:
+                if not was_silent:
+                    self._say("The learner does not answer. Waiting for it.")
+                self.require_patience(link)
+                if link.is_refused():
+                    return
+            elif sighting.token != link.token:
+                return
+            elif sighting.posts[FAREWELL]:
+                self.has_finished = True
+                self._say("The learner has finished.")
+                with contextlib.suppress(concurrent.futures.TimeoutError):
+                    link.answer_farewell()
+                return
+            else:
+                self._patience.renew()
+                if was_silent:
+                    self._say("The learner answers again.")
+            was_silent = sighting is None
+            pool.raise_failure()
+            self._stop.wait(_LOOK_SECONDS)
+
+
+class _LinkedWeights:
+    def __init__(self, link: LearnerLink, weight_format: WeightFormat) -> None:
+        self._link, self._format = link, weight_format
+        self._newest: tuple[int, Weights] | None = None
+
+    def first_update(self) -> int:
+        """Waits for the learner to warm up."""
+        if (news := self.after(-1, float("inf"))) is None:
+            raise LinkError(f"its {WEIGHTS} did not arrive")
+        return news[0]
+
+    def after(self, update: int, timeout: float = 0) -> tuple[int, Weights] | None:
+        if self._newest is None or self._newest[0] <= update:
+            self._newest = self._link.new_weights(self._format, timeout) or self._newest
+        return self._newest if self._newest and self._newest[0] > update else None
