@@ -10,19 +10,21 @@ from typing import NoReturn
 
 from rl_core.errors import InputError, RunError, explain
 from rl_core.runtime import prepare_libraries
-from rl_core.watchdog import Watchdog
+from rl_core.watchdog import GRACE_SECONDS, Watchdog
 
 Main = Callable[[Sequence[str], threading.Event], None]
 
 
-def run_command(main: Main) -> NoReturn:
+def run_command(main: Main, has_work_to_save: bool = True) -> NoReturn:
     """Calls `main` and exits: 0 done, 2 bad input, 1 failed, 128 + signal if a signal set its event."""
     prepare_libraries()
     # On a descriptor of its own, so that a native crash shows even while stderr is diverted.
     faulthandler.enable(os.dup(2))
     # A closed terminal saves too, unless nohup asked for that to be ignored.
     hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-    watchdog = Watchdog(signal.SIGINT, signal.SIGTERM, *hang_up)
+    watchdog = Watchdog(
+        signal.SIGINT, signal.SIGTERM, *hang_up, grace_seconds=GRACE_SECONDS * has_work_to_save
+    )
     try:
         main(sys.argv[1:], watchdog.stop)
     except InputError as error:

@@ -6,7 +6,7 @@ import importlib.util
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -87,14 +87,24 @@ def describe_devices(network: tf.keras.Model, settings: TrainingSettings) -> Ite
         if settings.run.device is None and (reason := why_no_gpu()):
             yield f"Warning: there is a GPU, but {reason}"
         return
-    for index, gpu in enumerate(tf.config.get_visible_devices("GPU")[: len(names)]):
-        details = tf.config.experimental.get_device_details(gpu)
+    for index, details in enumerate(_gpu_details(network)):
         yield f"Device: GPU {index}, {details.get('device_name', 'of an unknown kind')}{extras}"
         capability = details.get("compute_capability", (0, 0))
         if capability >= _FIRST_UNSUPPORTED:
             yield "Warning: it is too new for TensorFlow 2.15. If the run fails, pass --device=cpu."
         elif capability >= _FIRST_WITHOUT_BINARIES:
             yield "TensorFlow 2.15 compiles its kernels for this card at first use, which takes minutes."
+
+
+def gpu_names(network: tf.keras.Model) -> list[str]:
+    return [details.get("device_name", "GPU") for details in _gpu_details(network)]
+
+
+def _gpu_details(network: tf.keras.Model) -> list[dict[str, Any]]:
+    count = sum("GPU" in name for name in devices_of(network))
+    return [
+        tf.config.experimental.get_device_details(gpu) for gpu in tf.config.get_visible_devices("GPU")[:count]
+    ]
 
 
 def _cpu() -> tf.config.PhysicalDevice:

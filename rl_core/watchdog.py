@@ -22,11 +22,17 @@ main_thread_hangs = HangDetector(RunSettings.stall_seconds)
 class Watchdog:
     """Make one, on the main thread of a process that is ours to end."""
 
-    def __init__(self, *signals: signal.Signals, is_orphan: Callable[[], bool] = lambda: False) -> None:
+    def __init__(
+        self,
+        *signals: signal.Signals,
+        grace_seconds: float = GRACE_SECONDS,
+        is_orphan: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """The process has `grace_seconds` after the first of the signals to exit by itself."""
         self.stop = threading.Event()
         """Set by the first of the signals."""
         self.received: int | None = None
-        self._signals, self._is_orphan = signals, is_orphan
+        self._signals, self._grace_seconds, self._is_orphan = signals, grace_seconds, is_orphan
         # Python runs handlers only between the main thread's native calls. This socket hears at once.
         self._heard, self._told = socket.socketpair()
         self._told.setblocking(False)
@@ -41,16 +47,14 @@ class Watchdog:
             if select.select([self._heard], [], [], _POLL_SECONDS)[0]:
                 number = self._heard.recv(1)[0]
                 if number in self._signals and self.received is None:
-                    self.received, deadline = number, time.monotonic() + GRACE_SECONDS
+                    self.received, deadline = number, time.monotonic() + self._grace_seconds
                     self.stop.set()
             if self._is_orphan():
                 exit_now(1)
             if hang := main_thread_hangs.look([threading.main_thread()]):
                 exit_now(1, f"Error: {hang}")
-        exit_now(
-            128 + (self.received or 0),
-            f"Still busy {GRACE_SECONDS:g} s after the signal, so stopping now. What was saved is whole.",
-        )
+        late = f"Still busy {self._grace_seconds:g} s after the signal, so stopping now. All saves are whole."
+        exit_now(128 + (self.received or 0), late if self._grace_seconds else "")
 
 
 def exit_now(status: int, message: str = "") -> NoReturn:

@@ -1,5 +1,6 @@
 """sweep.json: which runs a sweep's folder holds, and with what settings."""
 
+import contextlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,6 +40,13 @@ def record_runs(folder: Path, algorithm: str, runs: Mapping[str, TrainingSetting
             )
     record = {"format_version": FORMAT_VERSION, "algorithm": algorithm, "runs": stored | wanted}
     write_whole(folder / FILE_NAME, json.dumps(record) + "\n")
+
+
+def unstarted_runs(folder: Path) -> list[str]:
+    """None, unless it is a sweep's folder."""
+    with contextlib.suppress(InputError):
+        return [name for name in _read(folder)[1] if not (folder / name / "run.json").exists()]
+    return []
 
 
 def _as_setting(value: Any) -> Any:

@@ -8,8 +8,8 @@ import platform
 import re
 import tempfile
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,6 +36,7 @@ class RunRecord:
 
     algorithm: str
     values: dict[str, Any]
+    hardware: dict[str, Any] = field(default_factory=dict)
 
     def settings(self, defaults: S) -> S:
         return override(defaults, **self.values)
@@ -54,7 +55,7 @@ def read_record(folder: Path) -> RunRecord:
     try:
         record = json.loads(path.read_text(encoding="utf-8"))
         require_known_format(folder, record["format_version"])
-        return RunRecord(record["algorithm"], dict(record["settings"]))
+        return RunRecord(record["algorithm"], dict(record["settings"]), dict(record.get("hardware", {})))
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"{folder} has no run.json. Pass the --run_dir that training printed.") from error
     except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
@@ -123,12 +124,12 @@ def changes_on_resume(folder: Path, algorithm: str, settings: TrainingSettings) 
     return differences(stored, settings, fixed=False)
 
 
-def write_record(folder: Path, algorithm: str, settings: TrainingSettings) -> None:
+def write_record(folder: Path, algorithm: str, settings: TrainingSettings, gpus: Sequence[str] = ()) -> None:
     record = {
         "format_version": FORMAT_VERSION,
         "algorithm": algorithm,
         "versions": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
-        "hardware": describe_hardware(),
+        "hardware": describe_hardware() | {"gpus": list(gpus)},
         "settings": flat_values(settings),
     }
     write_whole(folder / "run.json", json.dumps(record, indent=2) + "\n")

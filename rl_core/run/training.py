@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from rl_core.algorithm import Algorithm
 from rl_core.cluster.ray_extra import connect_to_ray, require_ray
+from rl_core.devices import gpu_names
 from rl_core.errors import InputError, RunError
 from rl_core.evaluation.description import Description, describe_policy
 from rl_core.evaluation.export import export_policy
@@ -74,7 +75,7 @@ def train_here(
         checkpoints = Checkpoints(folder, console.say, network=network, learner=learner)
         is_resumed = has_trained(folder)
         progress = checkpoints.resume() if is_resumed else Progress()
-        write_record(folder, algorithm.name, settings)
+        write_record(folder, algorithm.name, settings, gpu_names(network))
         run = Run(
             algorithm, settings, folder, network, learner, checkpoints, progress, console, stop, start_actors
         )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -27,9 +28,13 @@ def hosts(tmp_path_factory):
     # Ray keeps sockets in its folder, and their paths must be short.
     with (
         tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as scratch,
+        pytest.MonkeyPatch.context() as patch,
         network(4) as hosts,
         starter(tmp_path_factory.mktemp("ray")) as start,
     ):
+        patch.setenv("RAY_AUTH_MODE", "token")
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        patch.setenv("PYTHONUNBUFFERED", "1")
         head = ["--head", "--port=6379", "--include-dashboard=false", f"--temp-dir={scratch}"]
         for host in hosts:
             own = [f"--node-ip-address={host.address}", "--num-cpus=1", "--object-store-memory=100000000"]

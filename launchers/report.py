@@ -1,0 +1,74 @@
+"""Writes one HTML page on a run, a sweep, a population or several folders, with PNG and CSV files beside it.
+
+    python -m launchers.report --runs=runs/samplers --output_dir=reports/samplers
+    python -m launchers.report --runs=runs/first --runs=runs/second --output_dir=reports/both
+
+Runs need not be finished, and are only read.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from launchers.command import run_command
+from launchers.command_line import parse_settings
+from rl_core.errors import InputError
+from rl_core.run.files import local_path
+from rl_core.settings.fields import Checked, option
+
+if TYPE_CHECKING:
+    from rl_core.experiments.report.page import Section
+    from rl_core.experiments.report.runs import RunData
+
+_MOST_LINEAGES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportSettings(Checked):
+    runs: tuple[str, ...] = option(
+        (), "A folder to look for runs in. Repeat it, or separate several with commas.", repeated=True
+    )
+    output_dir: str | None = option(None, "Where the files go. Default: report/ in the first folder.")
+    threshold: float | None = option(None, "Also list when each run first reached this score.")
+
+
+def main(arguments: Sequence[str], stop: threading.Event) -> None:
+    request = parse_settings(arguments, ReportSettings(), __doc__)
+    if not (roots := [folder for text in request.runs for folder in _folders(text)]):
+        raise InputError("--runs is missing. Pass a --run_dir, a --sweep_dir, or a folder of them.")
+    output = local_path(request.output_dir, "output_dir") if request.output_dir else roots[0] / "report"
+
+    from rl_core.experiments.report.sections import write_report
+
+    page, summary = write_report(roots, output, request.threshold, _lineages)
+    print("\n".join([*summary, f"Wrote {page}"]))
+
+
+def _folders(text: str) -> list[Path]:
+    """A sweep's own folders have commas in their names."""
+    whole = local_path(text, "runs")
+    return [whole] if whole.exists() else [local_path(part, "runs") for part in text.split(",") if part]
+
+
+def _lineages(runs: Sequence["RunData"]) -> Iterator["Section"]:
+    from impala_tf.pbt.lineage import draw_lineage
+    from impala_tf.pbt.population import read_population
+    from rl_core.experiments.report.page import Section
+
+    populations = [run for run in runs if run.settings["algorithm"] == "pbt"]
+    for number, run in enumerate(populations[:_MOST_LINEAGES], start=1):
+        section = Section(f"Lineage of {run.name}")
+        try:
+            if (population := read_population(run.folder)).rounds:
+                section.figures["lineage" + (f"_{number}" if number > 1 else "")] = draw_lineage(population)
+            else:
+                section.notes.append("It has not finished a round yet.")
+        except InputError as error:
+            section.notes.append(str(error))
+        yield section
+
+
+if __name__ == "__main__":
+    run_command(main, has_work_to_save=False)

@@ -1,0 +1,109 @@
+"""Curves against frames and against hours, with bands over seeds."""
+
+import collections
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from rl_core.experiments.report.groups import Group, has_spread
+from rl_core.experiments.report.intervals import band
+from rl_core.experiments.report.page import Section, Table
+from rl_core.experiments.report.panels import by_env, label_axis, panel_grid, shorten
+from rl_core.experiments.report.runs import AXES
+
+_POINTS, _MOST_LINES_TOGETHER, _MOST_IN_LEGEND = 100, 6, 20
+_HOW_TO_READ = (
+    "A line is the mean over seeds, and its band a 95% bootstrap interval. A single seed gets no interval. "
+    "Where some of a group's runs have ended, the line is dotted and has no band."
+)
+
+
+class MeanCurve(NamedTuple):
+    x: np.ndarray
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    runs: np.ndarray
+
+
+def mean_curve(group: Group, metric: str, axis: str) -> MeanCurve | None:
+    pairs = [(run, series) for run in group.runs if len((series := run.series(metric)).values)]
+    if not pairs:
+        return None
+    xs = [getattr(series, axis) for _, series in pairs]
+    # A run's last score stands until its log ends.
+    ends = [
+        max(x[-1], run.last["frames"] if axis == "frames" else run.last["seconds"] / 3600)
+        for x, (run, _) in zip(xs, pairs, strict=True)
+    ]
+    if axis == "frames":  # Finished runs overshoot their budget by a few frames each.
+        ends = [max(ends) if run.is_finished else end for end, (run, _) in zip(ends, pairs, strict=True)]
+    grid = np.unique(np.linspace(max(x[0] for x in xs), max(ends), _POINTS))
+    values = np.array([np.interp(grid, x, series.values) for x, (_, series) in zip(xs, pairs, strict=True)])
+    covered = grid <= np.array(ends)[:, None]
+    has_band = covered.all(axis=0) & has_spread(run for run, _ in pairs)
+    low, high = np.where(has_band, band(values), np.nan)
+    return MeanCurve(
+        grid, (values * covered).sum(axis=0) / covered.sum(axis=0), low, high, covered.sum(axis=0)
+    )
+
+
+def curve_section(title: str, note: str, groups: Sequence[Group], metric: str) -> Section | None:
+    section, rows = Section(title, [f"{note} {_HOW_TO_READ}"]), []
+    for axis in AXES:
+        curves = [(group, curve) for group in groups if (curve := mean_curve(group, metric, axis))]
+        if not curves:
+            return None
+        section.figures[f"{metric}_by_{axis}"] = _draw(curves, metric, axis)
+        for group, curve in curves:
+            rows += [(group.label, axis, *point) for point in zip(*(a.tolist() for a in curve), strict=True)]
+    header = ["group", "axis", "x", "mean", "low", "high", "runs"]
+    section.tables.append(Table(f"{metric}_curves", header, rows, shown="no"))
+    return section
+
+
+def _draw(curves: list[tuple[Group, MeanCurve]], metric: str, axis: str) -> Figure:
+    """Each environment has its own panels. A crowded one is split by all its settings but one."""
+    environments = by_env([group for group, _ in curves])
+    factors = [name for name in curves[0][0].factors if name != "env"]
+    is_crowded = max(map(len, environments.values())) > _MOST_LINES_TOGETHER
+    coloured = [_best_to_colour([group for group, _ in curves], factors)] if is_crowded else factors
+    lines = collections.defaultdict(list)
+    for group, curve in curves:
+        title = ", ".join(filter(None, [group.env, group.without("env", *coloured)]))
+        lines[title].append((group.without("env", *set(factors) - set(coloured)), curve))
+    names = list(dict.fromkeys(name for panel in lines.values() for name, _ in panel))
+    shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(names)))
+    colours = {name: f"C{index}" if len(names) <= 10 else shades[index] for index, name in enumerate(names)}
+
+    figure, panels = panel_grid(list(lines), share_y=len(environments) == 1)
+    for axes, panel in zip(panels, lines.values(), strict=False):
+        for name, curve in panel:
+            whole = curve.runs == curve.runs[0]
+            marker = "o" if len(curve.x) == 1 else ""
+            axes.plot(curve.x, curve.mean, ":", color=colours[name], linewidth=1)
+            axes.plot(curve.x[whole], curve.mean[whole], color=colours[name], marker=marker)
+            axes.fill_between(curve.x, curve.low, curve.high, color=colours[name], alpha=0.15, linewidth=0)
+        axes.set_ylabel(metric)
+        label_axis(axes, axis)
+    if names != [""]:
+        listed = names[:: -(-len(names) // _MOST_IN_LEGEND)]
+        handles = [Line2D([], [], color=colours[name]) for name in listed]
+        columns = max(1, int(figure.get_figwidth() * 10) // (min(60, max(map(len, listed))) + 8))
+        labels = [shorten(name, 60) for name in listed]
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+    return figure
+
+
+def _best_to_colour(groups: Sequence[Group], factors: Sequence[str]) -> str:
+    """Numbers suit colours better than names do. Failing that, the setting with the most values."""
+
+    def merit(name: str) -> tuple[bool, bool, int]:
+        values = {group.factors[name] for group in groups}
+        return len(values) > 2, all(isinstance(value, int | float) for value in values), len(values)
+
+    return max(factors, key=merit)

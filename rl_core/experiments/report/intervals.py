@@ -1,0 +1,44 @@
+"""Estimates over seeds, with percentile bootstrap intervals (Agarwal et al., 2021, arXiv:2108.13264)."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+_RESAMPLES, _PERCENTILES = 2000, (2.5, 97.5)
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+def interquartile_mean(samples: np.ndarray) -> np.ndarray:
+    """Along the last axis, without the lowest and the highest quarter, rounded down."""
+    cut = samples.shape[-1] // 4
+    return np.sort(samples)[..., cut : samples.shape[-1] - cut].mean(axis=-1)
+
+
+def estimate(
+    strata: Sequence[Sequence[float]], statistic: Callable[[list[np.ndarray]], np.ndarray], has_spread: bool
+) -> Estimate:
+    """Each stratum, such as a game's seeds, is resampled on its own along the last axis."""
+    arrays = [np.asarray(stratum, float) for stratum in strata]
+    value = float(statistic(arrays))
+    if not has_spread:
+        return Estimate(value)
+    generator = np.random.default_rng(0)
+    resampled = statistic([generator.choice(array, (_RESAMPLES, len(array))) for array in arrays])
+    return Estimate(value, *map(float, np.percentile(resampled, _PERCENTILES)))
+
+
+def pooled_interquartile_mean(strata: list[np.ndarray]) -> np.ndarray:
+    return interquartile_mean(np.concatenate(strata, axis=-1))
+
+
+def band(curves: np.ndarray) -> np.ndarray:
+    """The interval [2, points] of the mean of `curves` [runs, points]."""
+    count = len(curves)
+    weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES) / count
+    return np.percentile(weights @ curves, _PERCENTILES, axis=0)

@@ -1,0 +1,136 @@
+"""Final scores, as they are and against human play."""
+
+import collections
+import statistics
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from rl_core.experiments.report.groups import Group, has_spread
+from rl_core.experiments.report.intervals import Estimate, estimate, pooled_interquartile_mean
+from rl_core.experiments.report.page import Section, Table
+from rl_core.experiments.report.panels import MOST_PANELS, MOST_ROWS, by_env, row_figure
+from rl_core.experiments.report.runs import RunData
+from rl_core.task_scores import published_scores
+
+_ENOUGH_SEEDS = 10
+
+
+def final_score(group: Group) -> Estimate:
+    scores = [run.score for run in group.scored if run.score is not None]
+    return estimate([scores], pooled_interquartile_mean, has_spread(group.scored))
+
+
+def score_section(groups: Sequence[Group], threshold: float | None) -> Section | None:
+    if not (groups := [group for group in groups if group.scored]):
+        return None
+    section = Section("Final scores", list(_notes(groups)))
+    for number, (env, members) in enumerate(list(by_env(groups).items())[:MOST_PANELS], start=1):
+        section.figures["final_scores" + (f"_{number}" if number > 1 else "")] = _draw(env, members)
+    header = ["group", "runs", "finished", "IQM", "low", "high", "mean", "lowest", "highest"]
+    rows = []
+    for group in groups:
+        scores = [run.score or 0.0 for run in group.scored]
+        summary = (*final_score(group), statistics.fmean(scores), min(scores), max(scores))
+        rows.append((group.label, len(group.runs), sum(run.is_finished for run in group.runs), *summary))
+    section.tables.append(Table("final_scores", header, rows, "The IQM and its 95% interval"))
+    if threshold is not None:
+        section.tables.append(_threshold_table(groups, threshold))
+    return section
+
+
+def human_section(groups: Sequence[Group]) -> Section | None:
+    per_game = []
+    agents: dict[str, dict[str, list[tuple[RunData, float]]]] = collections.defaultdict(dict)
+    for group in groups:
+        games = collections.defaultdict(list)
+        for run in group.scored:
+            for game, score in _scores_by_task(run).items():
+                if score is not None and (reference := published_scores(game)):
+                    games[game].append((run, score, reference.human_normalised(score)))
+        agent = group.without("env") or str(group.runs[0].settings["algorithm"])
+        agent += " (one agent for all games)" if len(games) > 1 else ""
+        for game, results in games.items():
+            runs, scores, normalised = zip(*results, strict=True)
+            middle = estimate([normalised], pooled_interquartile_mean, has_spread(runs))
+            per_game.append((agent, game, len(runs), statistics.fmean(scores), *middle))
+            agents[agent].setdefault(game, []).extend(zip(runs, normalised, strict=True))
+    if not per_game:
+        return None
+    note = (
+        "0 is random play and 1 the human tester, with DeepMind's figures as published in dqn_zoo. These are "
+        "training scores. The summary resamples each game's seeds, so its interval needs two in every game."
+    )
+    overall = [row for agent, games in agents.items() for row in _over_games(agent, games)]
+    tables = [
+        Table(
+            "human_normalised_summary",
+            ["agent", "games", "statistic", "value", "low", "high"],
+            overall,
+            "Over games",
+        ),
+        Table(
+            "human_normalised",
+            ["agent", "game", "runs", "mean score", "IQM", "low", "high"],
+            per_game,
+            "Each game",
+        ),
+    ]
+    return Section("Human-normalised scores", [note], tables=tables)
+
+
+def _notes(groups: Sequence[Group]) -> Iterator[str]:
+    yield (
+        "A run's score is the mean of its last training episodes (--score_window). Dots are seeds. The bar "
+        "is their interquartile mean (IQM), in a 95% bootstrap interval. Below four seeds it is the mean."
+    )
+    if single := sum(not has_spread(group.scored) for group in groups):
+        yield f"A single seed gets no interval. That holds for {single} of the {len(groups)} groups."
+    if any(1 < len(group.scored) < _ENOUGH_SEEDS for group in groups):
+        yield f"With fewer than {_ENOUGH_SEEDS} seeds the interval is too narrow: it stays in their range."
+    if not all(run.is_finished for group in groups for run in group.runs):
+        yield "Unfinished runs count only in a group that has no finished one. Their dots are hollow."
+
+
+def _draw(env: str, groups: Sequence[Group]) -> Figure:
+    labels = [group.without("env") or group.label for group in groups]
+    figure, (axes,) = row_figure(labels, [f"final return on {env}"])
+    for row, group in enumerate(groups[:MOST_ROWS]):
+        middle, low, high = final_score(group)
+        if low is not None and high is not None:
+            axes.barh(row, high - low, 0.6, low, color="C0", alpha=0.3)
+        axes.vlines(middle, row - 0.35, row + 0.35, "C0", linewidth=2)
+        fill = "full" if group.scored[0].is_finished else "none"
+        scores = [run.score or 0.0 for run in group.scored]
+        axes.plot(scores, [row] * len(scores), "k.", fillstyle=fill, alpha=0.7)
+    axes.use_sticky_edges = False
+    return figure
+
+
+def _threshold_table(groups: Sequence[Group], threshold: float) -> Table:
+    rows = []
+    for group in groups:
+        moments = [run.first_reaching(threshold) or (np.inf, np.inf) for run in group.runs]
+        frames, hours = np.median(moments, axis=0).tolist()
+        each = ", ".join(f"{count:.0f}" if np.isfinite(count) else "never" for count, _ in moments)
+        reached = sum(np.isfinite(count).item() for count, _ in moments)
+        rows.append((group.label, len(moments), reached, frames, 3600 * hours, each))
+    header = ["group", "runs", "reached", "median frames", "median seconds", "frames of each"]
+    return Table("threshold", header, rows, f"When the score first reached {threshold:g}")
+
+
+def _scores_by_task(run: RunData) -> dict[str, float | None]:
+    tasks = {name.removeprefix("return/"): x for name, x in run.last.items() if name.startswith("return/")}
+    return tasks or {str(run.settings.get("env")): run.score}
+
+
+def _over_games(agent: str, games: dict[str, list[tuple[RunData, float]]]) -> Iterator[tuple[object, ...]]:
+    strata = [[score for _, score in results] for results in games.values()]
+    spread = all(has_spread(run for run, _ in results) for results in games.values())
+    for name, statistic in {
+        "IQM": pooled_interquartile_mean,
+        "median": lambda parts: np.median([part.mean(axis=-1) for part in parts], axis=0),
+        "mean": lambda parts: np.mean([part.mean(axis=-1) for part in parts], axis=0),
+    }.items():
+        yield agent, len(games), name, *estimate(strata, statistic, spread)
