@@ -54,9 +54,10 @@ class AcerLearner(Learner):
         transitions = learning_transitions(unroll, self._settings.rewards)
         average = None
         if settings.trust_region:
-            average = tf.stop_gradient(self.average_network(steps, state).policy[:-1])
+            acted = Step(*(rows[:-1] for rows in steps))
+            average = tf.stop_gradient(self.average_network(acted, state).policy)
         if isinstance(self.network, DiscreteNetwork):
-            output, q_values = self.network.with_q_values(steps, state)
+            output, q_values = self.network.with_q_values(steps, state, bootstraps=True)
             return discrete_loss(
                 Categorical(output.policy[:-1]),
                 Categorical(unroll.behaviour),

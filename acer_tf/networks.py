@@ -31,8 +31,10 @@ class DiscreteNetwork(PolicyNetwork):
     def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
         return self.with_q_values(steps, state)[0]
 
-    def with_q_values(self, steps: Step, state: tf.Tensor) -> tuple[NetworkOutput, tf.Tensor]:
-        features, state = self.body(steps, state)
+    def with_q_values(
+        self, steps: Step, state: tf.Tensor, bootstraps: bool = False
+    ) -> tuple[NetworkOutput, tf.Tensor]:
+        features, state = self.body(steps, state, bootstraps)
         logits, q_values = self.policy_head(features.policy), self.q_head(features.critic)
         return NetworkOutput(
             logits, tf.reduce_sum(tf.nn.softmax(logits) * q_values, axis=-1), state

@@ -49,7 +49,7 @@ class ImpalaLearner(Learner):
         return self.compiled_step(unroll, tf.constant(budget_spent, tf.float32))
 
     def loss(self, unroll: Unroll) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-        output = self.network(unroll.steps, unroll.initial_state)
+        output = self.network(unroll.steps, unroll.initial_state, bootstraps=True)
         actions = self.network.spec.action
         return impala_loss(
             distribution_for(actions, output.policy[:-1]),

@@ -17,8 +17,8 @@ class ImpalaNetwork(PolicyNetwork):
         self.value_head = linear_head(1, settings.initializer)
         self.create_variables()
 
-    def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
-        features, state = self.body(steps, state)
+    def call(self, steps: Step, state: tf.Tensor, bootstraps: bool = False) -> NetworkOutput:
+        features, state = self.body(steps, state, bootstraps)
         return NetworkOutput(
             self.policy_head(features.policy), self.value_head(features.critic)[..., 0], state
         )

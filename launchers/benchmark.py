@@ -18,6 +18,8 @@ from launchers.command_line import parse_settings
 from rl_core.errors import InputError
 from rl_core.machine import allotted_cpus, describe_hardware
 from rl_core.settings.fields import Checked, option, override
+from rl_core.settings.limits import require_within_memory
+from rl_core.settings.placement import PlacementSettings
 from rl_core.settings.training import TrainingSettings
 
 # The parts are timed before and after the run, because a shared machine's speed drifts.
@@ -46,7 +48,27 @@ def _parse(arguments: Sequence[str]) -> _Flags:
     )
     if flags.benchmark.algorithm != benchmark.algorithm:
         raise InputError("--algorithm must be on the command line, not in a flagfile.")
+    if flags.training.placement != PlacementSettings():
+        raise InputError("The benchmark times one whole run on this machine. Leave out --role and --cluster.")
+    require_within_memory(flags.training)
     return flags
+
+
+def _where_the_time_goes(averages: dict[str, float], is_synchronous: bool) -> str:
+    """Shares of each side's own time, which include any wait for a free core."""
+    share = {name.removesuffix("_share"): value for name, value in averages.items()}
+    learning = max(0.0, 1 - share["learner_wait"] - share["learner_transport"])
+    if share["actor_wait"] > share["learner_wait"]:
+        advice = "the learner, which waits less: a GPU, or more cores"
+    else:
+        advice = "the actors, which wait less: more cores, or more machines with --role=actor"
+    return (
+        f"Actors       emulator {share['actor_environment']:.0%}, acting {share['actor_network']:.0%}, "
+        f"transport {share['actor_transport']:.0%}, waiting {share['actor_wait']:.0%} of the time"
+        f"\nLearner      learning {learning:.0%}, transport {share['learner_transport']:.0%}, "
+        f"waiting {share['learner_wait']:.0%} of the time{', in turn with the actors' * is_synchronous}"
+        f"\nAdd to       {advice}"
+    )
 
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
@@ -54,7 +76,7 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
 
     from rl_core.benchmark.limit import mean_costs, measure_parts
     from rl_core.benchmark.throughput import measure_throughput
-    from rl_core.run.training import prepare
+    from rl_core.run.preparation import prepare
     from rnd_tf.benchmark import FullBuffer
 
     algorithm = load_algorithm(flags.benchmark.algorithm)
@@ -82,8 +104,7 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         f"\nLimit        {limit:9,.0f} frames/s"
         f"\nShare        {speed / limit:9.0%} of the limit"
         f"\nPeak memory  {run.peak_memory_bytes / 1e9:9.2f} GB"
-        f"\nWaiting      actors {averages['actor_wait_share']:.0%} of the time, "
-        f"learner {averages['learner_wait_share']:.0%}"
+        f"\n{_where_the_time_goes(averages, settings.acting.synchronous)}"
         f"\nBare parts   environment {1e6 * costs.environment:,.0f}, acting {1e6 * costs.acting:,.0f}, "
         f"learning {1e6 * costs.learning:,.0f} µs of CPU per step"
     )

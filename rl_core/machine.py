@@ -1,23 +1,32 @@
 """What this process may use of the machine."""
 
+import contextlib
 import math
 import os
 import platform
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 
-_CGROUP = Path("/sys/fs/cgroup")
+_CGROUP, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _share: int | None = None
 
 
-def _cgroup_numbers(*names: str) -> list[int]:
-    """The numbers in the named control files; none if one is absent or says "no limit"."""
-    try:
-        numbers = [int(word) for name in names for word in (_CGROUP / name).read_text().split()]
-    except (OSError, ValueError):
-        return []
-    return numbers if all(number > 0 for number in numbers) else []
+def _limits(controller: str, v2: tuple[str, ...], v1: tuple[str, ...]) -> Iterator[list[int]]:
+    """The numbers in the named control files, for this process's group and each one above it that has them.
+
+    A container sees its own group as the root. Slurm and systemd put theirs further down.
+    """
+    lines = _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []
+    paths = {name: path for _, names, path in (s.split(":", 2) for s in lines) for name in names.split(",")}
+    for root, own, names in [(_CGROUP, paths.get(""), v2), (_CGROUP / controller, paths.get(controller), v1)]:
+        group = Path((own or "").lstrip("/"))
+        for folder in (group, *group.parents):
+            with contextlib.suppress(OSError, ValueError):  # No limit reads as "max" or -1.
+                numbers = [int(word) for name in names for word in (root / folder / name).read_text().split()]
+                if min(numbers) > 0:
+                    yield numbers
 
 
 def use_cpus(count: int) -> None:
@@ -29,18 +38,15 @@ def use_cpus(count: int) -> None:
 def allotted_cpus() -> int:
     """This process's share of the CPUs in its affinity mask, or of fewer under a container's quota."""
     cpus = len(os.sched_getaffinity(0))
-    if limit := _cgroup_numbers("cpu.max") or _cgroup_numbers(
-        "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
-    ):
-        quota, period = limit
+    for quota, period in _limits("cpu", ("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us")):
         cpus = min(cpus, math.ceil(quota / period))
     return min(cpus, _share or cpus)
 
 
 def allotted_memory() -> int:
     """Bytes of memory: the machine's, or fewer under a container's limit."""
-    limit = _cgroup_numbers("memory.max") or _cgroup_numbers("memory/memory.limit_in_bytes")
-    return min([psutil.virtual_memory().total, *limit])
+    limits = _limits("memory", ("memory.max",), ("memory.limit_in_bytes",))
+    return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
 
 
 def describe_hardware() -> dict[str, object]:

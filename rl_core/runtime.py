@@ -3,6 +3,8 @@
 import contextlib
 import os
 
+from rl_core.machine import allotted_cpus
+
 
 def prepare_libraries() -> None:
     """Call before TensorFlow is imported. Values that the user has set stay."""
@@ -10,6 +12,10 @@ def prepare_libraries() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Convolutions train about twice as fast with oneDNN, which TensorFlow leaves off on many CPUs.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    # These libraries heed the affinity mask by themselves, but not a quota.
+    if (cpus := allotted_cpus()) < len(os.sched_getaffinity(0)):
+        for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+            os.environ.setdefault(name, str(cpus))
 
 
 def configure_tensorflow(op_threads: int, callers: int = 1) -> None:

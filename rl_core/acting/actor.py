@@ -13,6 +13,7 @@ from rl_core.environments.specs import EnvironmentSpec
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.training import TrainingSettings
+from rl_core.stopwatch import Stopwatch
 from rl_core.trajectory import Step, Unroll
 
 
@@ -23,13 +24,15 @@ class Actor:
         self, environments: EnvironmentBatch, network: PolicyNetwork, seed: int, first_env_id: int = 0
     ) -> None:
         self.policy_version = -1
+        self.inferring, self.emulating = Stopwatch(), Stopwatch()
         self._environments = environments
         self._policy = ActingPolicy(network, environments.size, seed)
         self._load = weight_loader(network)
         self._env_ids = np.arange(first_env_id, first_env_id + environments.size, dtype=np.int32)
 
     def load(self, weights: Weights) -> None:
-        self._load(*weights.tensors)
+        with self.inferring:
+            self._load(*weights.tensors)
         self.policy_version = weights.version
 
     def unroll(self, length: int, stop: threading.Event | None = None) -> Unroll | None:
@@ -41,8 +44,10 @@ class Actor:
         for _ in range(length):
             if stop is not None and stop.is_set():
                 return None
-            actions, parameters = self._policy.act(steps[-1])
-            steps.append(environments.step(actions))
+            with self.inferring:
+                actions, parameters = self._policy.act(steps[-1])
+            with self.emulating:
+                steps.append(environments.step(actions))
             behaviour.append(parameters)
             returns.append(environments.episode_return)
             lengths.append(environments.episode_length)

@@ -47,16 +47,16 @@ class ActorPool:
         self._stop = threading.Event()
         self._building = threading.Lock()
         self._failures: list[BaseException] = []
-        self._waiting = [Stopwatch() for _ in tasks]
+        self._watches: list[dict[str, Stopwatch]] = []
         # Daemons, so that an environment which never returns cannot keep the process alive.
         self._threads = [
             threading.Thread(
                 target=self._run,
-                args=(task, devices[task % len(devices)], waiting),
+                args=(task, devices[task % len(devices)]),
                 name=f"actor-{task}",
                 daemon=True,
             )
-            for task, waiting in zip(tasks, self._waiting, strict=True)
+            for task in tasks
         ]
 
     def __enter__(self) -> "ActorPool":
@@ -70,10 +70,12 @@ class ActorPool:
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
-    @property
-    def seconds_waited(self) -> float:
-        """The time that the average actor has spent waiting for the queue or for weights."""
-        return sum(watch.seconds for watch in self._waiting) / len(self._waiting)
+    def seconds(self) -> dict[str, float]:
+        """What the average actor has spent on each of its jobs, and on waiting for the queue or weights."""
+        return {
+            f"actor_{job}": sum(watches[job].seconds for watches in self._watches) / len(self._threads)
+            for job in ("wait", "environment", "network", "transport")
+        }
 
     def raise_failure(self) -> None:
         """Raises, on the calling thread, the first error that ended an actor. Call it often."""
@@ -84,7 +86,7 @@ class ActorPool:
         if hang := self._hangs.look(self._threads):
             raise RunError(hang)
 
-    def _run(self, task: int, device: str, waiting: Stopwatch) -> None:
+    def _run(self, task: int, device: str) -> None:
         try:
             with tf.device(device):
                 with self._building:  # Building Keras models and many environments is not thread-safe.
@@ -92,12 +94,21 @@ class ActorPool:
                         return
                     actor = self._make_actor(task)
                 with contextlib.closing(actor), contextlib.closing(self._make_writer()) as writer:
-                    self._act(actor, writer, waiting)
+                    self._act(actor, writer)
         except BaseException as error:
             self._failures.append(error)
 
-    def _act(self, actor: Actor, writer: UnrollWriter, waiting: Stopwatch) -> None:
+    def _act(self, actor: Actor, writer: UnrollWriter) -> None:
         settings, update = self._settings, -1
+        waiting, sending = Stopwatch(), Stopwatch()
+        self._watches.append(
+            {
+                "wait": waiting,
+                "environment": actor.emulating,
+                "network": actor.inferring,
+                "transport": sending,
+            }
+        )
         while not self._stop.is_set():
             must_wait = settings.synchronous or update < 0
             with waiting:
@@ -111,7 +122,8 @@ class ActorPool:
                 unroll = actor.unroll(settings.unroll_length, self._stop)
                 if unroll is None:
                     return
-                writer.write(unroll, update, waiting.seconds)
+                with sending:
+                    writer.write(unroll, update, waiting.seconds)
                 with waiting:
                     while not (writer.flush(_POLL_SECONDS) or self._stop.is_set()):
                         pass

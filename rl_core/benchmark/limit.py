@@ -8,7 +8,6 @@ import contextlib
 import functools
 import math
 import multiprocessing
-import signal
 import statistics
 import time
 from collections.abc import Callable
@@ -20,9 +19,13 @@ import numpy as np
 import tensorflow as tf
 
 from rl_core.algorithm import Algorithm, Passes
+from rl_core.cluster.process_pool import exit_with_parent
+from rl_core.devices import hide_gpus
 from rl_core.environments.factory import make_environments
 from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.run.preparation import PLAIN
 from rl_core.runtime import configure_tensorflow
+from rl_core.settings.fields import override
 from rl_core.settings.training import TrainingSettings
 
 _ACTING_BATCH = 32
@@ -64,7 +67,8 @@ _barrier: Barrier
 def _start_worker(barrier: Barrier) -> None:
     global _barrier
     _barrier = barrier
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
+    exit_with_parent()
+    hide_gpus()  # The limit is the CPU's.
     configure_tensorflow(op_threads=1)
 
 
@@ -77,7 +81,7 @@ def _measure(algorithm: Algorithm, settings: TrainingSettings, seconds: float) -
     def inputs(shape: tuple[int, ...], dtype: tf.DType) -> tf.Tensor:
         return tf.cast(generator.integers(256, size=shape, dtype=np.uint8), dtype)
 
-    policy = _plain_network(algorithm.make_network(spec, settings))
+    policy = _plain_network(algorithm.make_network(spec, override(settings, **PLAIN)))
     shape, dtype = tuple(policy.input.shape[2:]), policy.input.dtype
     act, one_step = tf.function(policy), inputs((_ACTING_BATCH, 1, *shape), dtype)
     acting = _cost(lambda: act(one_step).numpy(), seconds)

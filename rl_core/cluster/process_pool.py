@@ -74,17 +74,22 @@ def _share_out(cores: list[int], workers: int) -> list[list[int]]:
     return [cores[i * len(cores) // workers : (i + 1) * len(cores) // workers] for i in range(workers)]
 
 
+def exit_with_parent(*stop_signals: signal.Signals) -> Watchdog:
+    """For a worker process. It leaves Ctrl-C to its parent, which hears it too."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    return Watchdog(*stop_signals, is_orphan=lambda: not parent.is_alive())
+
+
 _watchdog: Watchdog
 
 
 def _start_worker(cpus: int, cores: list[int]) -> None:
     global _watchdog
     os.sched_setaffinity(0, cores)
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    for number in (signal.SIGINT, signal.SIGHUP):  # The parent hears these too, and decides.
-        signal.signal(number, signal.SIG_IGN)
-    _watchdog = Watchdog(signal.SIGTERM, is_orphan=lambda: not parent.is_alive())
+    _watchdog = exit_with_parent(signal.SIGTERM)
     use_cpus(cpus)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from rl_core.environments.specs import ActionSpec, EnvironmentSpec
+from rl_core.networks.blocks import suits_blocks, through_blocks
 from rl_core.networks.core import LstmCore
 from rl_core.networks.inputs import PIXEL_RULE, VECTOR_RULE, ObservationEncoder
 from rl_core.networks.shards import in_shards
@@ -47,17 +48,30 @@ class Body(tf.keras.layers.Layer):
             self.torsos = [parts.make_torso(settings, self.encoder.encoded_shape) for _ in towers]
         self.cores = [parts.make_core(settings.core_size, spec.action) for _ in towers if settings.recurrent]
         self.state_size = sum(core.state_size for core in self.cores)
+        self._is_convolutional = spec.observation.is_image and settings.network != "mlp"
+        self._takes_blocks = not settings.xla and suits_blocks(spec.observation, self.torsos[0])
+        if self._takes_blocks:  # That route calls the torso's layers one by one, which would not build it.
+            for torso in self.torsos:
+                torso(tf.zeros((1, *self.encoder.encoded_shape)))
         self._xla_features = (
             tf.function(self._torso_features, autograph=False, jit_compile=True) if settings.xla else None
         )
 
-    def call(self, steps: Step, state: tf.Tensor) -> tuple[Features, tf.Tensor]:
-        """Maps steps [T, B] and the state before them [B, state_size] to features and the state after."""
+    def call(self, steps: Step, state: tf.Tensor, bootstraps: bool = False) -> tuple[Features, tf.Tensor]:
+        """Maps steps [T, B] and the state before them [B, state_size] to features and the state after.
+
+        With `bootstraps`, the last row serves only as a target, so the torso skips its backward pass.
+        """
         length = steps.observation.shape[0]
         observations = tf.reshape(steps.observation, (-1, *self._observation_shape))
         shards = self._shards if length > 1 else 1  # Actors are side by side already.
         torso = self._xla_features if self._xla_features and is_replicated() else self._torso_features
-        flat = tf.split(in_shards(torso, observations, shards), len(self.torsos), axis=-1)
+        if bootstraps and self._is_convolutional and (size := steps.observation.shape[1]):
+            last = tf.stop_gradient(torso(observations[-size:]))
+            joined = tf.concat([in_shards(torso, observations[:-size], shards), last], axis=0)
+        else:
+            joined = in_shards(torso, observations, shards)
+        flat = tf.split(joined, len(self.torsos), axis=-1)
         features = [tf.reshape(rows, (length, -1, rows.shape[-1])) for rows in flat]
         if self.cores:
             towers = zip(self.cores, features, tf.split(state, len(self.cores), axis=-1), strict=True)
@@ -67,6 +81,9 @@ class Body(tf.keras.layers.Layer):
         return Features(policy=features[0], critic=features[-1]), state
 
     def _torso_features(self, observations: tf.Tensor) -> tf.Tensor:
+        # Exports have no fixed batch size. They keep the plain route, whose ops every runtime has.
+        if self._takes_blocks and observations.shape[0]:
+            return tf.concat(through_blocks(self.encoder, self.torsos, observations), axis=-1)
         inputs = self.encoder(observations)
         return tf.concat([tf.cast(torso(inputs), tf.float32) for torso in self.torsos], axis=-1)
 

@@ -27,12 +27,14 @@ _REST_PER_SECOND_OF_POSTING = 4
 
 
 class Crew(Protocol):
-    @property
-    def seconds_waited(self) -> float:
-        """By the average actor."""
+    def seconds(self) -> dict[str, float]:
+        """What the average actor has spent, by job."""
 
-    def records(self, timeout: float) -> np.ndarray | None:
-        """The next batch, if it is there in time. Raises an actor's failure."""
+    def has_batch(self, timeout: float) -> bool:
+        """Whether one is there in time. Raises an actor's failure."""
+
+    def take(self) -> np.ndarray:
+        """That batch's records."""
 
     def figures(self) -> dict[str, float]: ...
 
@@ -85,13 +87,15 @@ class _Threads:
     def __init__(self, run: Run, server: UnrollServer, pool: ActorPool) -> None:
         self._size, self._server, self._pool = run.settings.acting.batch_size, server, pool
 
-    @property
-    def seconds_waited(self) -> float:
-        return self._pool.seconds_waited
+    def seconds(self) -> dict[str, float]:
+        return self._pool.seconds()
 
-    def records(self, timeout: float) -> np.ndarray | None:
+    def has_batch(self, timeout: float) -> bool:
         self._pool.raise_failure()
-        return self._server.take_records(self._size) if self._server.wait_for(self._size, timeout) else None
+        return self._server.wait_for(self._size, timeout)
+
+    def take(self) -> np.ndarray:
+        return self._server.take_records(self._size)
 
     def figures(self) -> dict[str, float]:
         return {}
@@ -115,20 +119,24 @@ class _Processes:
         self._poster = threading.Thread(target=self._post, args=(weights,), name="weights", daemon=True)
         self._poster.start()
 
-    @property
-    def seconds_waited(self) -> float:
-        return self.roster.seconds_waited
+    def seconds(self) -> dict[str, float]:
+        return {"actor_wait": self.roster.seconds_waited}
 
-    def records(self, timeout: float) -> np.ndarray | None:
+    def has_batch(self, timeout: float) -> bool:
         self.raise_failure()
         for error in self._failures:
             raise error
         if self._gathering:
             return self._gather(self._gathering, timeout)
-        size = self._run.settings.acting.batch_size
-        if not self._server.wait_for(size, timeout):
-            return None
-        records = self._server.take_records(size)
+        return self._server.wait_for(self._run.settings.acting.batch_size, timeout)
+
+    def take(self) -> np.ndarray:
+        acting = self._run.settings.acting
+        if gathering := self._gathering:
+            self._update, self._late_at = self._update + 1, None
+            self._gathering = Gathering(acting, self._update)
+            return gathering.batch()
+        records = self._server.take_records(acting.batch_size)
         self.roster.note(self._server.format.envelopes(records))
         self.roster.miss_the_silent()
         return records
@@ -144,16 +152,14 @@ class _Processes:
         self._closed.set()
         self._poster.join()
 
-    def _gather(self, gathering: Gathering, timeout: float) -> np.ndarray | None:
+    def _gather(self, gathering: Gathering, timeout: float) -> bool:
         if self._server.wait_for(1, timeout):
             records = self._server.take_records(self._server.queued)
             envelopes = self._server.format.envelopes(records)
             self.roster.note(envelopes)
             gathering.add(records, envelopes)
         if not gathering.missing:
-            self._update, self._late_at = self._update + 1, None
-            self._gathering = Gathering(self._run.settings.acting, self._update)
-            return gathering.batch()
+            return True
         # Until one actor has delivered there is no telling how long a rollout takes.
         if self._late_at is None and len(gathering.missing) < (self._run.settings.acting.num_actors or 0):
             self._late_at = time.monotonic() + _LATENESS_SECONDS
@@ -161,7 +167,7 @@ class _Processes:
             self._late_at = float("inf")
             patience = self._run.settings.run.stall_seconds
             self._run.console.say(f"Waiting for {name_actors(gathering.missing)}, for up to {patience:g} s.")
-        return None
+        return False
 
     def _post(self, weights: WeightBoard) -> None:
         """Actors fetch only what is new, so the pace of posts bounds the traffic."""

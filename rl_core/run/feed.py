@@ -3,15 +3,14 @@
 import concurrent.futures
 import queue
 import threading
-from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 
+from rl_core.run.crews import Crew
+from rl_core.stopwatch import Stopwatch
 from rl_core.trajectory import Unroll
 from rl_core.transport.server import UnrollServer
-
-Records = Callable[[float], np.ndarray | None]
 
 _POLL_SECONDS = 0.1
 
@@ -19,15 +18,20 @@ _POLL_SECONDS = 0.1
 class Feed:
     """Adds no policy lag."""
 
-    def __init__(self, records: Records, server: UnrollServer) -> None:
-        self._records, self._server = records, server
+    def __init__(self, crew: Crew, server: UnrollServer) -> None:
+        self._crew, self._server = crew, server
+        self.waiting, self.reading = Stopwatch(), Stopwatch()
 
     def fresh(self, timeout: float) -> Unroll | None:
-        records = self._records(timeout)
-        return None if records is None else self._server.format.unpack(records)
+        with self.waiting:
+            if not self._crew.has_batch(timeout):
+                return None
+        with self.reading:
+            return self._server.format.unpack(self._crew.take())
 
     def replay(self, count: int) -> Unroll | None:
-        return self._server.replay(count)
+        with self.reading:
+            return self._server.replay(count)
 
     def close(self) -> None:
         pass
@@ -39,8 +43,8 @@ class PrefetchingFeed(Feed):
     Pixels are still bytes there. Each batch held adds one update of policy lag.
     """
 
-    def __init__(self, records: Records, server: UnrollServer, depth: int, device: str) -> None:
-        super().__init__(records, server)
+    def __init__(self, crew: Crew, server: UnrollServer, depth: int, device: str) -> None:
+        super().__init__(crew, server)
         self._device = device
         self._room, self._closed = threading.Semaphore(depth), threading.Event()
         self._ready: queue.SimpleQueue[concurrent.futures.Future] = queue.SimpleQueue()
@@ -51,16 +55,19 @@ class PrefetchingFeed(Feed):
 
     def fresh(self, timeout: float) -> Unroll | None:
         try:
-            batch = self._ready.get(timeout=timeout)
+            with self.waiting:
+                batch = self._ready.get(timeout=timeout)
         except queue.Empty:
             return None
         self._room.release()
-        return batch.result()
+        with self.reading:
+            return batch.result()
 
     def replay(self, count: int) -> Unroll | None:
-        drawn = self._replayed[count].result() if count in self._replayed else None
-        self._replayed[count] = self._helpers.submit(self._draw, count)
-        return drawn or self._draw(count)
+        with self.reading:
+            drawn = self._replayed[count].result() if count in self._replayed else None
+            self._replayed[count] = self._helpers.submit(self._draw, count)
+            return drawn or self._draw(count)
 
     def close(self) -> None:
         self._closed.set()
@@ -72,10 +79,10 @@ class PrefetchingFeed(Feed):
             while not self._closed.is_set():
                 if not self._room.acquire(timeout=_POLL_SECONDS):
                     continue
-                if (records := self._records(_POLL_SECONDS)) is None:
-                    self._room.release()
+                if self._crew.has_batch(_POLL_SECONDS):
+                    self._ready.put(self._helpers.submit(self._unpack, self._crew.take()))
                 else:
-                    self._ready.put(self._helpers.submit(self._unpack, records))
+                    self._room.release()
         except Exception as error:
             failed: concurrent.futures.Future = concurrent.futures.Future()
             failed.set_exception(error)

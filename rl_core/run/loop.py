@@ -16,7 +16,6 @@ from rl_core.run.progress import Progress
 from rl_core.run.recorder import Recorder
 from rl_core.run.state import Run
 from rl_core.run.terms import write_terms
-from rl_core.stopwatch import Stopwatch
 from rl_core.trajectory import Unroll
 from rl_core.transport.records import RecordFormat
 from rl_core.transport.server import UnrollServer
@@ -40,10 +39,12 @@ def learn(run: Run, server: UnrollServer | None = None) -> None:
     """Updates until the budget is spent or `run.stop` is set. Saves on the way out, after a failure too."""
     settings, progress = run.settings, run.progress
     weights = WeightBoard(run.network, progress.updates, settings.acting.policy_lag)
-    waiting = Stopwatch()
 
-    def waits() -> dict[str, float]:
-        return {"actor": crew.seconds_waited, "learner": waiting.seconds}
+    def seconds() -> dict[str, float]:
+        return crew.seconds() | {
+            "learner_wait": feed.waiting.seconds,
+            "learner_transport": feed.reading.seconds,
+        }
 
     with contextlib.ExitStack() as stack:
         stack.callback(run.learner.close)
@@ -51,15 +52,14 @@ def learn(run: Run, server: UnrollServer | None = None) -> None:
         server = server or stack.enter_context(open_server(run))
         crew = stack.enter_context(open_crew(run, server, weights))
         feed = stack.enter_context(contextlib.closing(_open_feed(run, crew, server)))
-        meter = Meter(progress, run.network.spec, settings.run.score_window, waits)
+        meter = Meter(progress, run.network.spec, settings.run.score_window, seconds)
         recorder = stack.enter_context(
             Recorder(settings.run, progress, meter, logs, run.checkpoints, run.console)
         )
 
         while progress.frames < settings.run.total_frames:
-            with waiting:
-                if (unroll := _next_batch(run, feed, crew)) is None:
-                    break
+            if (unroll := _next_batch(run, feed, crew)) is None:
+                break
             budget_spent = progress.frames / settings.run.total_frames
             scalars = run.learner.update(unroll, budget_spent, feed.replay, run.stop.is_set)
             figures = {name: float(value) for name, value in scalars.items()}
@@ -70,8 +70,8 @@ def learn(run: Run, server: UnrollServer | None = None) -> None:
 
 def _open_feed(run: Run, crew: Crew, server: UnrollServer) -> Feed:
     if depth := run.settings.acting.prefetch_batches:
-        return PrefetchingFeed(crew.records, server, depth, devices_of(run.network)[0])
-    return Feed(crew.records, server)
+        return PrefetchingFeed(crew, server, depth, devices_of(run.network)[0])
+    return Feed(crew, server)
 
 
 def _next_batch(run: Run, feed: Feed, crew: Crew) -> Unroll | None:

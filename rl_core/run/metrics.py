@@ -22,10 +22,10 @@ class Meter:
         progress: Progress,
         spec: EnvironmentSpec,
         score_window: int,
-        waits: Callable[[], dict[str, float]],
+        spent: Callable[[], dict[str, float]],
     ) -> None:
-        """`waits` gives the seconds that each side has waited so far."""
-        self._progress, self._spec, self._score_window, self._waits = progress, spec, score_window, waits
+        """`spent` gives the seconds that each side has spent so far, on waiting and on other jobs."""
+        self._progress, self._spec, self._score_window, self._spent = progress, spec, score_window, spent
         self._rooms = RoomCounter(progress)
         self._tasks = TaskMeter(progress, spec, score_window) if spec.tasks else None
         self._start_interval()
@@ -84,13 +84,13 @@ class Meter:
         }
         line |= self._rooms.figures() | combine_figures(self._updates)
         line |= self._tasks.figures() if self._tasks else {}
-        for side, waited in self._waits().items():
-            line[f"{side}_wait_share"] = min(1.0, (waited - self._waits_before[side]) / seconds)
+        for job, spent in self._spent().items():
+            line[f"{job}_share"] = min(1.0, (spent - self._spent_before[job]) / seconds)
         self._start_interval()
         return line
 
     def _start_interval(self) -> None:
         self._started = time.monotonic()
         self._frames_before = self._progress.frames
-        self._waits_before = self._waits()
+        self._spent_before = self._spent()
         self._updates: list[dict[str, float]] = []

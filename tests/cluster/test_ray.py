@@ -47,7 +47,7 @@ def tasks_on(host):
     """Ray names each worker's process after its task."""
     processes = [p for p in psutil.process_iter(["cmdline"]) if p.pid in host.processes()]
     titles = {p: " ".join(p.info["cmdline"] or []).strip() for p in processes}
-    return {p: title for p, title in titles.items() if title.startswith("ray::") and "IDLE" not in title}
+    return {p: title for p, title in titles.items() if title.startswith(("ray::actor-", "ray::run_job"))}
 
 
 def finish(host, name, *arguments):

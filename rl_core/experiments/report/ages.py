@@ -24,7 +24,7 @@ def age_section(groups: Sequence[Group]) -> Section | None:
     section, rows = Section("Ages in the buffer", [_NOTE]), []
     for kind, meaning in _KINDS.items():
         if not (maps := {group.label: found for group in groups if (found := _heat_map(group, kind))}):
-            return None
+            continue
         section.figures[kind] = _draw(maps, meaning)
         for label, (bins, frames, shares) in maps.items():
             for age, row in zip(bins, shares.tolist(), strict=True):
@@ -32,7 +32,7 @@ def age_section(groups: Sequence[Group]) -> Section | None:
                     (label, kind, f"age {age}", *pair) for pair in zip(frames.tolist(), row, strict=True)
                 ]
     section.tables.append(Table("ages", ["group", "kind", "bin", "frames", "share"], rows, shown="no"))
-    return section
+    return section if rows else None
 
 
 def _heat_map(group: Group, kind: str) -> HeatMap | None:
@@ -43,7 +43,8 @@ def _heat_map(group: Group, kind: str) -> HeatMap | None:
     frames = np.linspace(0, min(run.last["frames"] for run in runs), _COLUMNS + 1)[1:]
     series = [[run.series(name) for name in bins] for run in runs]
     shares = np.mean([[np.interp(frames, one.frames, one.values) for one in own] for own in series], axis=0)
-    used = max(2, np.flatnonzero(shares.max(axis=1)).max(initial=0) + 1)
+    if (used := np.flatnonzero(shares.max(axis=1)).max(initial=0) + 1) < 2:
+        return None
     return [name.partition("/")[2] for name in bins[:used]], frames, shares[:used]
 
 

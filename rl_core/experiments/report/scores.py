@@ -103,7 +103,8 @@ def _draw(env: str, groups: Sequence[Group]) -> Figure:
         axes.vlines(middle, row - 0.35, row + 0.35, "C0", linewidth=2)
         fill = "full" if group.scored[0].is_finished else "none"
         scores = [run.score or 0.0 for run in group.scored]
-        axes.plot(scores, [row] * len(scores), "k.", fillstyle=fill, alpha=0.7)
+        places = row + np.linspace(-0.3, 0.3, len(scores) + 2)[1:-1]  # So that equal scores all show.
+        axes.plot(scores, places, "k.", fillstyle=fill, alpha=0.7)
     axes.use_sticky_edges = False
     return figure
 
