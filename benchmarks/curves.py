@@ -28,12 +28,6 @@ def read_curve(folder: Path) -> Curve:
     return Curve(frames[WINDOW - 1 :], seconds[WINDOW - 1 :], score)
 
 
-def median_curve(curves: list[Curve]) -> tuple[np.ndarray, np.ndarray]:
-    """Frames, as far as all the curves go, and the median score at each."""
-    frames = np.linspace(0, min(curve.frames[-1] for curve in curves), 200)
-    return frames, np.median([np.interp(frames, curve.frames, curve.score) for curve in curves], axis=0)
-
-
 def seed_folders(folder: Path) -> list[Path]:
     """The runs that `benchmarks.learning` left in `folder`, or `folder` itself if it is a run."""
     return sorted(folder.glob("seed-*")) or [folder]

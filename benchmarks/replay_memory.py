@@ -7,6 +7,7 @@ To save emulating them all, 16,000 steps are written over and over. Reverb store
 
 import contextlib
 import threading
+import time
 from collections.abc import Sequence
 
 import psutil
@@ -15,7 +16,7 @@ from acer_tf.settings import AcerSettings
 from launchers.command import run_command
 from launchers.command_line import parse_settings
 
-_PLAYED_STEPS, _ENVIRONMENTS = 16_000, 16
+_PLAYED_STEPS, _ENVIRONMENTS, _DRAWS = 16_000, 16, 300
 
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
@@ -24,8 +25,8 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     from acer_tf.agent import ACER
     from rl_core.acting.actor import Actor
     from rl_core.environments.factory import make_environments
+    from rl_core.run.preparation import prepare
     from rl_core.run.replay_memory import replay_bytes
-    from rl_core.run.training import prepare
     from rl_core.transport.records import RecordFormat
     from rl_core.transport.server import UnrollServer
 
@@ -47,7 +48,13 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
                 writer.flush(0.1)
             server.take(_ENVIRONMENTS)
         used = psutil.Process().memory_info().rss - before
-    print(f"{network.spec.name}: {steps:,} steps took {used / 1e9:.2f} GB, estimated {estimate / 1e9:.2f} GB")
+        started = time.process_time()
+        assert all(server.replay(_ENVIRONMENTS) for _ in range(_DRAWS))
+        drawing = (time.process_time() - started) / _DRAWS
+    print(
+        f"{network.spec.name}: {steps:,} steps took {used / 1e9:.3f} GB, estimated {estimate / 1e9:.3f} GB. "
+        f"A batch takes {1000 * drawing:.1f} ms of CPU to draw."
+    )
 
 
 if __name__ == "__main__":

@@ -39,9 +39,9 @@ class _Flags:
 
 
 def _parse(arguments: Sequence[str]) -> _Flags:
-    # The algorithm decides which other flags there are, so it is read first.
+    # The algorithm decides which other flags and packaged flagfiles there are, so it is read first.
     first_pass = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    first_pass.add_argument("--algorithm", default=BenchmarkSettings.algorithm)
+    first_pass.add_argument("--algorithm", default=BenchmarkSettings.algorithm, type=str.lower)
     benchmark = override(BenchmarkSettings(), algorithm=first_pass.parse_known_args(arguments)[0].algorithm)
     flags = parse_settings(
         arguments, _Flags(benchmark, DEFAULTS[benchmark.algorithm]), __doc__, benchmark.algorithm

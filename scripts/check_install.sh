@@ -23,6 +23,8 @@ venv/bin/python -m launchers.impala --flagfile=atari.flags --batch_size=4 --tota
 venv/bin/python -m launchers.evaluate --run_dir=run --episodes=2 --max_episode_frames=200 --video
 test -s run/evaluation.mp4
 grep -q human_normalised run/evaluation.json
+venv/bin/python -m launchers.report --runs=run
+test -s run/report/report.html
 
 if venv/bin/python -m launchers.acer --flagfile=mujoco.flags 2>error.log; then
     echo "error: mujoco.flags ran without the mujoco extra." >&2

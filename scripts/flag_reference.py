@@ -9,6 +9,8 @@ from launchers.algorithms import DEFAULTS
 from launchers.benchmark import BenchmarkSettings
 from launchers.evaluate import EvaluationSettings
 from launchers.export import ExportSettings
+from launchers.report import ReportSettings
+from launchers.study import SweepSettings
 from rl_core.settings.fields import Option, format_value, options
 from rl_core.settings.training import TrainingSettings
 
@@ -29,6 +31,8 @@ def reference() -> str:
     commands = {
         "evaluate": EvaluationSettings(),
         "export": ExportSettings(),
+        "sweep": SweepSettings(),
+        "report": ReportSettings(),
         "benchmark": BenchmarkSettings(),
     }
     for command, defaults in (DEFAULTS | commands).items():
@@ -52,10 +56,14 @@ def _table(columns: Mapping[str, Any], names: list[str]) -> Iterator[str]:
     yield "|---" * (len(columns) + 2) + "|"
     by_column = {title: {s.name: s for s in options(defaults)} for title, defaults in columns.items()}
     for name in names:
-        values = [f"`{format_value(settings[name].value)}`" for settings in by_column.values()]
+        values = [_default(settings[name]) for settings in by_column.values()]
         first, *_ = meanings = [_meaning(settings[name]) for settings in by_column.values()]
         exceptions = [f"<br>In {t}: {m}" for t, m in zip(columns, meanings, strict=True) if m != first]
         yield f"| `--{name}` | {' | '.join(values)} | {first}{''.join(exceptions)} |"
+
+
+def _default(setting: Option) -> str:
+    return "None" if setting.repeated else f"`{format_value(setting.value)}`"
 
 
 def _meaning(setting: Option) -> str:

@@ -1,5 +1,6 @@
 """Tiny environments whose true values are known. Use them as `tests.tasks:Name-v0`."""
 
+import sys
 import time
 
 import gymnasium
@@ -120,6 +121,12 @@ class Faulty(Constant):
                 raise ValueError("the gearbox broke")
             if self.fault == "hang":
                 time.sleep(3600)
+            if self.fault == "exit":
+                sys.exit(0)
+            if self.fault == "shape":
+                return 1.0, *rest
+            if self.fault.startswith("reward"):
+                return observation, 1e300 if self.fault == "reward" else [1, 2], *rest[1:]
             observation[:] = np.nan
         return observation, *rest
 
@@ -204,7 +211,7 @@ for name, (observation_space, action_space) in (SPACES | UNSUPPORTED).items():
     gymnasium.register(f"{name}-v0", Noise, kwargs=arguments)
 for task in (Counting, Memory, Target, SeedLength, Rooms, Blink):
     gymnasium.register(f"{task.__name__}-v0", task)
-for fault in ("raise", "hang", "nan"):
+for fault in ("raise", "hang", "nan", "exit", "shape", "reward", "rewards"):
     gymnasium.register(f"Faulty-{fault}-v0", Faulty, kwargs={"fault": fault})
 gymnasium.register("TimeLimited-v0", Constant, max_episode_steps=3)
 gymnasium.register("TimeLimitedContinuous-v0", Constant, max_episode_steps=3, kwargs={"continuous": True})
@@ -222,4 +229,41 @@ class Slow(Constant):
         return observation, 5.0, *rest
 
 
+class Sleepy(Constant):
+    def step(self, action):
+        time.sleep(0.5)
+        return super().step(action)
+
+
+class Frozen(Constant):
+    def __init__(self):
+        print("freezing", flush=True)
+        time.sleep(3600)
+
+
+class HangsOnce(Constant):
+    """The first of them to take 500 steps waits for the event `release`, which the test sets up."""
+
+    release, count = None, 0
+
+    def step(self, action):
+        self.count += 1
+        if self.count == 500 and (release := HangsOnce.release):
+            HangsOnce.release = None
+            release.wait()
+        return super().step(action)
+
+
+def exiting_cartpole():
+    return gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda reward: sys.exit(0))
+
+
+def loud_cartpole():
+    return gymnasium.wrappers.TransformReward(
+        gymnasium.make("CartPole-v1"), lambda reward: print("stepping", flush=True) or reward
+    )
+
+
 gymnasium.register("Slow-v0", Slow, max_episode_steps=3)
+for task in (Sleepy, Frozen, HangsOnce):
+    gymnasium.register(f"{task.__name__}-v0", task)

@@ -1,10 +1,14 @@
 """A learner and three actors, each on a host of its own."""
 
-from tests.harness import read_lines
+from rl_core.run.log_reading import read_lines
 from tests.hosts import network
 from tests.processes import command, latest
 
 FLAGS = ["--flagfile=cartpole.flags", "--envs_per_actor=11", "--log_seconds=0.2"]
+
+
+def best_return(folder):
+    return max(line["recent_return"] or 0 for line in read_lines(folder / "metrics.jsonl"))
 
 
 def test_cartpole_is_learnt_while_an_actor_a_link_and_the_learner_fail(tmp_path, start):
@@ -38,6 +42,7 @@ def test_cartpole_is_learnt_while_an_actor_a_link_and_the_learner_fail(tmp_path,
         first.wait_until(lambda: latest(folder, "actors") == 3)
         assert "Actor 1 is back" in first.output and "Actor 2 is back" in first.output
 
+        first.wait_until(lambda: best_return(folder) >= 475)
         first.kill()
         first.wait()
         second = learner("1B", "wire")
@@ -47,9 +52,9 @@ def test_cartpole_is_learnt_while_an_actor_a_link_and_the_learner_fail(tmp_path,
         second.terminate()
         assert second.wait(15) == 143
 
-        last = learner(latest(folder, "frames") + 150_000, "all")
+        last = learner(latest(folder, "frames") + 20_000, "all")
         assert last.wait(240) == 0, last.output
         assert [process.wait(60) for process in actors] == [0, 0, 0], [process.output for process in actors]
-    lines = read_lines(folder / "metrics.jsonl")
+    lines = list(read_lines(folder / "metrics.jsonl"))
     assert [line["updates"] for line in lines] == sorted({line["updates"] for line in lines})
-    assert max(line["recent_return"] or 0 for line in lines) >= 475 and (folder / "export").exists()
+    assert (folder / "export").exists()

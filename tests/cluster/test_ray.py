@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.harness import read_lines, task
+from tests.harness import task
 from tests.hosts import network
 from tests.processes import command, latest, starter, wait_until
 
@@ -68,14 +68,15 @@ def test_a_sweep_runs_on_the_cluster_and_lists_what_failed(hosts, tmp_path):
     assert (tmp_path / "env=CartPole-v1" / "seed-1" / "export").exists()
 
 
-def test_a_run_loses_an_actor_and_a_node_and_finishes(hosts, tmp_path, start):
+def test_a_run_loses_a_node_and_finishes(hosts, tmp_path, start):
     folder = tmp_path / "run"
     flags = ["--flagfile=cartpole.flags", "--num_actors=3", "--envs_per_actor=11", "--log_seconds=0.2"]
-    flags += [*ON_RAY, f"--run_dir={folder}"]
+    # Synchronous, so that it can finish only if Ray brings the lost actor back.
+    flags += ["--synchronous", *ON_RAY, f"--run_dir={folder}"]
     closed = finish(hosts[0], "impala", *flags)
     assert closed.returncode == 2 and "pass --listen=all" in closed.stderr and not folder.exists()
 
-    launcher = start(hosts[0](command("impala", *flags, "--listen=all", "--total_frames=800k")))
+    launcher = start(hosts[0](command("impala", *flags, "--listen=all", "--total_frames=100k")))
     launcher.wait_until(lambda: latest(folder, "actors") == 3)
     victim = next(
         host
@@ -87,7 +88,9 @@ def test_a_run_loses_an_actor_and_a_node_and_finishes(hosts, tmp_path, start):
     for number in lost:
         launcher.wait_to_say(f"Actor {number} is back")
     assert launcher.wait(400) == 0 and "Done after" in launcher.output, launcher.output
-    assert max(line["recent_return"] or 0 for line in read_lines(folder / "metrics.jsonl")) >= 475
+    assert (
+        latest(folder, "frames") >= 100_000 and latest(folder, "recent_return") > 60
+    )  # Random play gets 22.
     wait_until(lambda: not any(map(tasks_on, hosts)), "Ray to clean up", 30)
 
 

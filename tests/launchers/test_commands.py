@@ -115,8 +115,7 @@ def test_signals_save_and_the_same_command_resumes(tmp_path):
 def test_emulator_processes_end_with_the_trainer(tmp_path, number):
     small = ["--warm_up_steps=5", "--batch_size=4", "--unroll_length=4", "--log_seconds=0", "--sampler=per"]
     arguments = command("rnd", "--flagfile=atari.flags", *small, f"--run_dir={tmp_path / 'run'}")
-    environment = os.environ | {"TMPDIR": str(tmp_path)}  # A killed trainer leaves Reverb's folder behind.
-    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, env=environment) as process:
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
         try:
             wait_for_more_metrics(tmp_path / "run", process)
             workers = psutil.Process(process.pid).children()
@@ -171,7 +170,9 @@ def test_an_environment_that_hangs_fails_the_run(tmp_path):
         "--stall_seconds=3",
         f"--run_dir={tmp_path}",
     )
-    assert result.returncode == 1 and "No batch has arrived for 3 s" in result.stderr
+    assert result.returncode == 1 and re.search(
+        "No batch has arrived for 3 s|has hung for 3 s", result.stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -184,6 +185,8 @@ def test_an_environment_that_hangs_fails_the_run(tmp_path):
         ("evaluate", "--episodes=30"),
         ("export", "--format=saved_model"),
         ("benchmark", "--seconds=40"),
+        ("sweep", "--seeds=1"),
+        ("report", "--threshold=auto"),
     ],
 )
 def test_help_lists_our_flags_without_loading_the_slow_libraries(name, text):
@@ -201,6 +204,7 @@ def test_the_benchmark_prints_the_speed_the_limit_and_the_buffers_cost():
     result = run("benchmark", "--algorithm=rnd", "--flagfile=cartpole.flags", *buffer, "--seconds=1")
     assert (result.returncode, result.stderr) == (0, "")
     assert re.search(r"Full buffer +adds [\d.]+% to an iteration .* takes [\d.]+ GB", result.stdout)
+    assert re.search(r"emulator \d+%, acting \d+%, transport .*\n.*learning .*\nAdd to +the", result.stdout)
     speed, limit, share = (
         float(re.search(rf"{label} +([\d,]+)", result.stdout)[1].replace(",", ""))
         for label in ("Speed", "Limit", "Share")

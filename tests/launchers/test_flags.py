@@ -12,6 +12,7 @@ from rl_core.settings.text import as_flagfile, parse_count
 
 DEFAULTS = algorithms.DEFAULTS | {"pbt": PbtSettings()}
 PACKAGED = sorted((Path(launchers.__file__).parent / "flags").glob("*/*.flags"))
+PACKAGED = [path for path in PACKAGED if path.parent.name in DEFAULTS]
 
 
 def parse(*arguments, algorithm="impala"):
@@ -129,7 +130,7 @@ def test_counts(text):
     ],
 )
 def test_mistakes_are_named(argument, message):
-    Path("bare.flags").write_text("--seed=1\ndiscount=0.5")
+    Path("bare.flags").write_text("--seed=1\n0.5")
     Path("a.flags").write_text("--flagfile=b.flags")
     Path("b.flags").write_text("--flagfile=a.flags")
     with pytest.raises(InputError, match=message):

@@ -1,0 +1,1 @@
+"""Sample Factory and PFRL, side by side with this project."""

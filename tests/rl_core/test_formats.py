@@ -1,0 +1,47 @@
+"""Run folders of format version 1, as the first release wrote them. They must never be written again."""
+
+import importlib
+import io
+import json
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from launchers.algorithms import DEFAULTS, load_algorithm
+from launchers.command_line import parse_settings
+from rl_core.evaluation.policy import load_export
+from rl_core.run.console import Console
+from rl_core.run.training import train
+from tests.harness import read_lines
+
+STORED = Path(__file__).parents[1] / "data" / "format_1"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+
+
+def tensors(folder):
+    reader = tf.train.load_checkpoint(str(max(folder.glob("checkpoints/update-*")) / "variables"))
+    return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+
+
+@pytest.mark.parametrize("algorithm", EXPECTED)
+def test_a_run_of_version_1_acts_as_it_did_and_resumes_whole(tmp_path, algorithm):
+    folder, expected = shutil.copytree(STORED / algorithm, tmp_path / "run"), EXPECTED[algorithm]
+    for policy in (importlib.import_module(f"{algorithm}_tf").load(folder), load_export(folder / "export")):
+        outputs = policy.respond([expected["observation"]])
+        for name, values in expected["outputs"].items():
+            np.testing.assert_allclose(outputs[name], values, rtol=1e-4, atol=1e-6)
+
+    flags = [f"--flagfile={folder / 'config.flags'}", f"--run_dir={folder}", "--total_frames=200"]
+    settings, output = parse_settings(flags, DEFAULTS[algorithm], "", algorithm), io.StringIO()
+    result = train(load_algorithm(algorithm), settings, threading.Event(), Console(output))
+    assert f"Resuming from {expected['frames']} frames, with " in output.getvalue() and result.finished
+    before, after = (read_lines(run / "metrics.jsonl") for run in (STORED / algorithm, folder))
+    assert after[: len(before)] == before and len(after) == result.progress.updates
+    assert len(list(folder.glob("events.*"))) == 2
+    old, new = tensors(STORED / algorithm), tensors(folder)
+    steps = "learner/optimizer/steps/.ATTRIBUTES/VARIABLE_VALUE"
+    assert old.keys() == new.keys() and new[steps] > old[steps] > 0
