@@ -21,19 +21,19 @@ _FIRST_WITHOUT_BINARIES, _FIRST_UNSUPPORTED = (9, 0), (10, 0)
 class Devices(NamedTuple):
     kind: str
     """CPU or GPU."""
-    count: int
+    size: int
 
     @property
     def names(self) -> list[str]:
-        return [f"/{self.kind}:{index}" for index in range(self.count)]
+        return [f"/{self.kind}:{index}" for index in range(self.size)]
 
     @property
     def gpus(self) -> int:
-        return self.count if self.kind == "GPU" else 0
+        return self.size if self.kind == "GPU" else 0
 
     def scope(self) -> contextlib.AbstractContextManager:
         """Variables made in it are mirrored, if there are several devices."""
-        if self.count == 1:
+        if self.size == 1:
             return contextlib.nullcontext()
         # Collective ops would clash between two networks of one process, and these gradients are small.
         return tf.distribute.MirroredStrategy(self.names, tf.distribute.ReductionToOneDevice()).scope()

@@ -24,9 +24,9 @@ def prepare(algorithm: Algorithm[S, N], settings: S) -> tuple[S, N]:
     devices = choose_devices(settings.run)
     settings, network = _build(algorithm, settings, devices)
     require_usable(settings.acting.listen, settings.acting.port)
-    if devices.count > (size := settings.environments_per_step):
+    if devices.size > (size := settings.environments_per_step):
         raise InputError(
-            f"A step takes {size} unrolls, too few for {devices.count} devices. Raise --batch_size, or "
+            f"A step takes {size} unrolls, too few for {devices.size} devices. Raise --batch_size, or "
             "lower --replicas."
         )
     return settings, network
@@ -44,7 +44,7 @@ def _build(algorithm: Algorithm[S, N], settings: S, devices: Devices) -> tuple[S
     settings = resolve(settings, spec, allotted_cpus(), algorithm.passes(settings).training, devices.gpus)
     assert settings.run.op_threads and settings.acting.num_actors and settings.model.shards
     threads = 0 if settings.placement.has_remote_actors else settings.acting.num_actors
-    configure_tensorflow(settings.run.op_threads, callers=threads + settings.model.shards * devices.count)
+    configure_tensorflow(settings.run.op_threads, callers=threads + settings.model.shards * devices.size)
     tf.keras.utils.set_random_seed(settings.run.seed)
     with devices.scope():
         return settings, algorithm.make_network(spec, settings)

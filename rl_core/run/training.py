@@ -55,8 +55,10 @@ def train(
     """
     if settings.placement.role == "actor":
         raise InputError("An actor trains nothing. Start it from the launcher, with --role=actor.")
-    chosen = _train_on_ray if settings.placement.cluster == "ray" else train_here
-    return chosen(algorithm, settings, stop or threading.Event(), console or Console())
+    stop, console = stop or threading.Event(), console or Console()
+    if settings.placement.cluster == "ray":
+        return _train_on_ray(algorithm, settings, stop, console)
+    return train_here(algorithm, settings, stop, console)
 
 
 def train_here(

@@ -72,7 +72,7 @@ def _is_missing(value: Any) -> bool:
 def _cell(value: Any) -> str:
     if _is_missing(value):
         return "–"
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+    if isinstance(value, int | float) and not isinstance(value, bool):
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return str(value)
 
