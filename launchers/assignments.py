@@ -3,12 +3,13 @@
 import collections
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from launchers.flagfiles import Word, find_flagfile, read_lines
 from rl_core.errors import InputError, suggestion
+from rl_core.settings.fields import Option
 
 MAX_FLAGFILES = 100
 
@@ -22,6 +23,8 @@ class Assignment(NamedTuple):
     text: str
     origin: str = ""
     """How a message about it begins."""
+    parents: tuple[Path, ...] = ()
+    """The flagfiles that it was read through."""
 
 
 @contextlib.contextmanager
@@ -34,9 +37,12 @@ def blaming(origin: str) -> Iterator[None]:
 
 
 class FlagReader:
-    def __init__(self, types: Mapping[str, type], packaged: Sequence[str]) -> None:
-        """`types` has every flag's. `packaged` names the commands whose packaged flagfiles are meant."""
-        self._types, self._packaged = {**types, "flagfile": str}, packaged
+    def __init__(self, known: Sequence[Option], packaged: Sequence[str]) -> None:
+        """`packaged` names the commands whose packaged flagfiles are meant."""
+        self._types = {setting.name: setting.type for setting in known} | {"flagfile": str}
+        # Their values may look like flags without dashes, as in --vary discount=0.9.
+        self._repeated = {setting.name for setting in known if setting.repeated}
+        self._packaged = packaged
         self._files_read = 0
 
     def read(self, arguments: Sequence[str]) -> list[Assignment]:
@@ -50,7 +56,7 @@ class FlagReader:
                 name, text = self._next_flag(words)
                 path = self._find(text, parents) if name == "flagfile" else None
             if path is None:
-                yield Assignment(name, text, origin)
+                yield Assignment(name, text, origin, parents)
                 continue
             for included in read_lines(path):
                 yield from self._read_line(included, (*parents, path))
@@ -92,18 +98,25 @@ class FlagReader:
         if is_bare_switch and not (words and words[0].text.lower() in _SWITCH_VALUES):
             return None
         if not text:
-            if not words or self._starts_a_flag(words[0]) or last.typed.endswith(("'", '"')):
+            if not words or self._starts_a_flag(words[0], name) or last.typed.endswith(("'", '"')):
                 raise InputError(f"--{name} has no value. Write it as --{name}=VALUE.")
             last = words.popleft()
             text = last.text
         # A list may have a space after each comma.
-        while last.typed.endswith(",") and words and not self._starts_a_flag(words[0]):
+        while last.typed.endswith(",") and words and not self._starts_a_flag(words[0], name):
             last = words.popleft()
             text += last.text
         if text.startswith(("“", "‘")) and not last.typed.endswith(("'", '"')):
             raise InputError(f"--{name} has curly quotes. Use straight ones, or none.")
+        if flag.origin and re.search(r"\$[{A-Za-z]", text) and not last.typed.endswith("'"):
+            raise InputError(f"--{name}: a flagfile expands no $variables. Write it out, or use ~.")
+        if name in self._repeated and words and not self._starts_a_flag(words[0], name):
+            raise InputError(
+                f"{words[0].text!r} may belong to --{name}. Quote the value, or repeat the flag."
+            )
         return text
 
-    def _starts_a_flag(self, word: Word) -> bool:
+    def _starts_a_flag(self, word: Word, after: str) -> bool:
         match = _FLAG.fullmatch(word.typed)
-        return bool(match and (match[1] or (match[3] and match[2] in self._types and word.origin)))
+        may_lack_dashes = word.origin and after not in self._repeated
+        return bool(match and (match[1] or (may_lack_dashes and match[3] and match[2] in self._types)))

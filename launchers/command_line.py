@@ -38,8 +38,7 @@ def parse_settings(arguments: Sequence[str], defaults: S, usage: str, *packaged:
 
 def read_flags(arguments: Sequence[str], groups: Iterable[Any], packaged: Sequence[str]) -> list[Assignment]:
     """Takes the flags of any of the settings in `groups`."""
-    types = {setting.name: setting.type for settings in groups for setting in options(settings)}
-    return FlagReader(types, packaged).read(arguments)
+    return FlagReader([setting for group in groups for setting in options(group)], packaged).read(arguments)
 
 
 def assign(defaults: S, assignments: Iterable[Assignment]) -> S:
@@ -50,7 +49,7 @@ def assign(defaults: S, assignments: Iterable[Assignment]) -> S:
         flags.DEFINE(_ValueParser(setting), name, None, setting.help, flag_values=values)
     chosen: dict[str, Any] = {}
     origins = {}
-    for name, text, origin in assignments:
+    for name, text, origin, _ in assignments:
         try:
             values[name].parse(text)
         except flags.IllegalFlagValueError as error:

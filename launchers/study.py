@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import math
+import re
 import urllib.parse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from launchers.algorithms import DEFAULTS
 from launchers.assignments import Assignment, blaming
 from launchers.command_line import assign, read_flags
+from launchers.flagfiles import find_flagfile
 from rl_core.errors import InputError, suggestion
 from rl_core.settings.fields import Checked, flat_values, format_value, option, options, override
 from rl_core.settings.limits import require_within_memory
@@ -60,32 +62,45 @@ def read_study(arguments: Sequence[str]) -> Study:
     own = flat_values(SweepSettings())
     request = assign(SweepSettings(), [flag for flag in given if flag.name in own])
     placement = assign(PlacementSettings(), [flag for flag in given if flag.name in ("cluster", "address")])
-    shared = [flag for flag in given if flag.name not in (*own, "cluster", "address")]
-    for flag in shared:
-        with blaming(flag.origin):
-            _require_per_run(flag.name, request.algorithm)
+    for flag in given:
+        if flag.name not in (*own, "cluster", "address"):
+            with blaming(flag.origin):
+                _require_per_run(flag.name, request.algorithm)
 
     runs: dict[TrainingSettings, tuple[int, str]] = {}
-    for combination in _combinations(request):
-        with blaming(
-            "".join(f"{name}={text} " for name, text in combination.items())[:-1] + ": " * bool(combination)
-        ):
-            for index, name, settings in _runs_of(combination, request, shared):
+    for combination in _combinations(given, request.algorithm):
+        shown = " ".join(f"{flag.name}={flag.text}" for flag in combination)
+        with blaming(shown and f"{shown}: "):
+            for index, name, settings in _runs_of(combination, given, request):
                 runs.setdefault(settings, (index, name))
         _require_few(len(runs))
     in_order = sorted(runs.items(), key=lambda run: run[1][0])
     return Study(request, placement, {name: settings for settings, (_, name) in in_order})
 
 
-def _combinations(request: SweepSettings) -> Iterator[dict[str, str]]:
-    for part in request.part or [""]:
-        axes = [_axis(text, request.algorithm) for text in [*part.split(), *request.vary]]
-        names = [name for name, _ in axes]
+def _combinations(given: Sequence[Assignment], algorithm: str) -> Iterator[tuple[Assignment, ...]]:
+    parts: list[list[list[Assignment]]] = []
+    shared_axes = []
+    for place, flag in enumerate(given):
+        if flag.name == "part":
+            parts.append([_choices(text, given[place:], algorithm) for text in flag.text.split()])
+        elif flag.name == "vary":
+            shared_axes.append(_choices(flag.text, given[place:], algorithm))
+    for axes in [part + shared_axes for part in parts or [[]]]:
+        names = [axis[0].name for axis in axes]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f"{twice[0]} is varied twice. List all its values in one place.")
-        _require_few(math.prod(len(values) for _, values in axes))
-        for texts in itertools.product(*(values for _, values in axes)):
-            yield dict(zip(names, texts, strict=True))
+        _require_few(math.prod(map(len, axes)))
+        yield from itertools.product(*axes)
+
+
+def _choices(text: str, from_here: Sequence[Assignment], algorithm: str) -> list[Assignment]:
+    """As anywhere, a later flag overrides: --env=pong after a study narrows it to that game."""
+    flag = from_here[0]
+    with blaming(flag.origin):
+        name, values = _axis(text, algorithm)
+    later = [other for other in from_here if other.name == name]
+    return later[-1:] or [flag._replace(name=name, text=value) for value in values]
 
 
 def _axis(text: str, algorithm: str) -> tuple[str, list[str]]:
@@ -96,26 +111,30 @@ def _axis(text: str, algorithm: str) -> tuple[str, list[str]]:
         raise InputError(f"{text!r} must be a flag's name and its values, as in --vary=discount=0.9,0.99.")
     if name not in ("base", "seeds"):
         _require_per_run(name, algorithm)
-    is_list = any(setting.name == name and setting.type is tuple for setting in options(DEFAULTS[algorithm]))
-    if is_list and len(values) > 1 and ";" not in listed:
+    kind = next((setting.type for setting in options(DEFAULTS[algorithm]) if setting.name == name), str)
+    if kind in (int, float) and re.search(r",0\d", listed):
+        raise InputError(f"{text} is ambiguous. Commas separate the values, so write decimals with a point.")
+    if kind is tuple and len(values) > 1 and ";" not in listed:
         raise InputError(f"{text} is ambiguous. Put semicolons between lists, as in '{name}=64,64;128,128'.")
     return name, values
 
 
 def _runs_of(
-    combination: dict[str, str], request: SweepSettings, shared: Sequence[Assignment]
+    combination: Sequence[Assignment], given: Sequence[Assignment], request: SweepSettings
 ) -> Iterator[tuple[int, str, TrainingSettings]]:
     """The place of each among the seeds, its folder, and its settings."""
-    varied = [Assignment(*pair) for pair in combination.items()]
-    request = assign(request, [flag for flag in varied if flag.name in ("base", "seeds")])
-    defaults = DEFAULTS[request.algorithm]
-    base = read_flags([f"--flagfile={request.base}"] if request.base else [], [defaults], [request.algorithm])
-    flags = [*base, *shared, *(flag for flag in varied if flag.name not in ("base", "seeds"))]
-    settings = assign(defaults, [flag for flag in flags if flag.name not in _OF_THE_SWEEP])
+    request = assign(request, [flag for flag in combination if flag.name in ("base", "seeds")])
+    defaults, flags = DEFAULTS[request.algorithm], [*given, *combination]
+    if request.base:
+        parents = [flag.parents for flag in flags if flag.name == "base"][-1]
+        path = find_flagfile(request.base, [request.algorithm], parents)
+        flags[:0] = read_flags([f"--flagfile={path}"], [defaults], [request.algorithm])
+    per_run = flat_values(defaults).keys() - _OF_THE_SWEEP.keys()
+    settings = assign(defaults, [flag for flag in flags if flag.name in per_run])
     require_within_memory(settings)
     _require_few(request.seeds)
     values = flat_values(settings) | {"base": request.base}
-    folder = _folder_name({name: values[name] for name in combination if name not in ("seed", "seeds")})
+    folder = _folder_name({f.name: values[f.name] for f in combination if f.name not in ("seed", "seeds")})
     for index in range(request.seeds):
         seed = settings.run.seed + index
         yield index, f"{folder}/seed-{seed}", override(settings, seed=seed)

@@ -5,16 +5,15 @@ import ctypes.util
 import importlib.util
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from rl_core.errors import InputError
 from rl_core.extras import install_command
+from rl_core.machine import nvidia_cards
 from rl_core.settings.training import RunSettings, TrainingSettings
 
-_DEVICE_FILES = Path("/dev")
 _FIRST_WITHOUT_BINARIES, _FIRST_UNSUPPORTED = (9, 0), (10, 0)
 
 
@@ -34,7 +33,7 @@ class Devices(NamedTuple):
     def scope(self) -> contextlib.AbstractContextManager:
         """Variables made in it are mirrored, if there are several devices."""
         if self.size == 1:
-            return contextlib.nullcontext()
+            return tf.device(self.names[0])
         # Collective ops would clash between two networks of one process, and these gradients are small.
         return tf.distribute.MirroredStrategy(self.names, tf.distribute.ReductionToOneDevice()).scope()
 
@@ -113,7 +112,7 @@ def _cpu() -> tf.config.PhysicalDevice:
 
 def why_no_gpu() -> str | None:
     """Why TensorFlow sees none, with the remedy. None if the machine has no NVIDIA card."""
-    if not any(_DEVICE_FILES.glob("nvidia[0-9]*")):
+    if not nvidia_cards():
         return None
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):
         return f"CUDA_VISIBLE_DEVICES={visible} hides it. Unset that to use it."

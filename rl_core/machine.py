@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 _CGROUP, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_DEVICE_FILES = Path("/dev")
 _share: int | None = None
 
 
@@ -47,6 +48,17 @@ def allotted_memory() -> int:
     """Bytes of memory: the machine's, or fewer under a container's limit."""
     limits = _limits("memory", ("memory.max",), ("memory.limit_in_bytes",))
     return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
+
+
+def nvidia_cards() -> int:
+    # WSL 2 has one file for all its cards.
+    return len(list(_DEVICE_FILES.glob("nvidia[0-9]*"))) or (_DEVICE_FILES / "dxg").exists()
+
+
+def visible_gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them. It does not load CUDA, so some may be unusable."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(nvidia_cards()))))
+    return [name for name in listed.split(",") if name not in ("", "-1")]
 
 
 def describe_hardware() -> dict[str, object]:

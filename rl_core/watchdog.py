@@ -39,7 +39,20 @@ class Watchdog:
         signal.set_wakeup_fd(self._told.fileno(), warn_on_full_buffer=False)
         for number in signals:
             signal.signal(number, lambda *_: None)
+        # Signals wait while a fork is under way, since the child may get one before it has left us.
+        os.register_at_fork(
+            before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, signals),
+            after_in_parent=lambda: signal.pthread_sigmask(signal.SIG_UNBLOCK, signals),
+            after_in_child=self._leave_child_alone,
+        )
         threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
+
+    def _leave_child_alone(self) -> None:
+        """An environment may fork a process and signal it. That is no signal to this one."""
+        signal.set_wakeup_fd(-1)
+        if signal.SIGTERM in self._signals:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, self._signals)
 
     def _watch(self) -> None:
         deadline = float("inf")

@@ -1,5 +1,6 @@
 """Tiny environments whose true values are known. Use them as `tests.tasks:Name-v0`."""
 
+import multiprocessing
 import sys
 import time
 
@@ -252,6 +253,21 @@ class HangsOnce(Constant):
             HangsOnce.release = None
             release.wait()
         return super().step(action)
+
+
+class Forking(Constant):
+    """Has a helper process, as a simulator might, and ends it with a signal."""
+
+    def __init__(self):
+        super().__init__()
+        self.helper = multiprocessing.get_context("fork").Process(
+            target=time.sleep, args=(3600,), daemon=True
+        )
+        self.helper.start()
+
+    def close(self):
+        self.helper.terminate()
+        self.helper.join()
 
 
 def exiting_cartpole():

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from rl_core.cluster.process_pool import ProcessPool
 from rl_core.cluster.ray_extra import connect_to_ray
 from rl_core.cluster.workload import Workload
-from rl_core.machine import allotted_cpus
+from rl_core.machine import allotted_cpus, visible_gpus
 from rl_core.run.console import Console
 from rl_core.settings.placement import PlacementSettings
 
@@ -29,4 +29,5 @@ def open_pool(placement: PlacementSettings, workload: Workload, folder: Path, co
     """Its jobs can reach `folder`."""
     if placement.cluster == "ray":
         return connect_to_ray(placement.address, console).pool(workload, folder)
-    return ProcessPool(workload.workers_on(allotted_cpus()), workload.reuses_processes)
+    gpus = visible_gpus() if workload.wants_gpu else []
+    return ProcessPool(workload.workers_on(allotted_cpus(), len(gpus)), workload.reuses_processes, gpus)

@@ -7,12 +7,14 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rl_core.errors import RunError
 from rl_core.machine import allotted_cpus, use_cpus
 from rl_core.watchdog import GRACE_SECONDS, Watchdog
+
+HELD_BACK = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _EXIT_SECONDS = GRACE_SECONDS - 2
 
@@ -20,17 +22,26 @@ _EXIT_SECONDS = GRACE_SECONDS - 2
 class ProcessPool:
     """Each worker has an executor of its own, so one that dies fails only its own job."""
 
-    def __init__(self, workers: int, reuses_processes: bool) -> None:
+    def __init__(self, workers: int, reuses_processes: bool, gpus: Sequence[str] | None = None) -> None:
+        """Workers share out `gpus`, and see no others. With None they see what this process does."""
         self.workers, self.cpus_each = workers, max(1, allotted_cpus() // workers)
         self._reuses_processes, self._is_closed = reuses_processes, False
         self._others = set(multiprocessing.active_children())
         self._context: Any = multiprocessing.get_context("spawn" if reuses_processes else "forkserver")
         if not reuses_processes:
             # TensorFlow and Reverb survive a fork until their first use, and importing them takes seconds.
-            self._context.set_forkserver_preload(["rl_core.run.training"])
+            self._context.set_forkserver_preload(["rl_core.cluster.fork_server", "rl_core.run.training"])
         self._own = threading.local()
-        self._core_shares = _share_out(sorted(os.sched_getaffinity(0)), workers)
-        self._threads = concurrent.futures.ThreadPoolExecutor(workers, initializer=self._take_cores)
+        # Threads that hand the GIL from core to core can take twice the CPU, so each worker keeps to its own.
+        cores = sorted(os.sched_getaffinity(0))
+        self._shares = [
+            (
+                _share(cores, index, workers) if workers <= len(cores) else cores,
+                gpus and _share(gpus, index, workers),
+            )
+            for index in range(workers)
+        ]
+        self._threads = concurrent.futures.ThreadPoolExecutor(workers, initializer=self._take_share)
 
     def submit(self, job: Callable[..., Any], *arguments: Any) -> concurrent.futures.Future:
         return self._threads.submit(self._run, job, arguments)
@@ -46,13 +57,13 @@ class ProcessPool:
             if not multiprocessing.connection.wait([process.sentinel], max(0, deadline - time.monotonic())):
                 process.kill()
 
-    def _take_cores(self) -> None:
-        self._own.cores = self._core_shares.pop()
+    def _take_share(self) -> None:
+        self._own.share = self._shares.pop()
 
     def _run(self, job: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         # An executor that nothing refers to ends its process.
         executor = self._own.__dict__.pop("executor", None) or concurrent.futures.ProcessPoolExecutor(
-            1, self._context, _start_worker, (self.cpus_each, self._own.cores)
+            1, self._context, _start_worker, (self.cpus_each, *self._own.share)
         )
         future = executor.submit(_call, job, arguments)
         if self._is_closed:  # It began too late for `close` to see it.
@@ -67,11 +78,10 @@ class ProcessPool:
         return future.result()
 
 
-def _share_out(cores: list[int], workers: int) -> list[list[int]]:
-    """Threads that hand the GIL from core to core can take twice the CPU, so each worker keeps to its own."""
-    if workers > len(cores):
-        return [cores] * workers
-    return [cores[i * len(cores) // workers : (i + 1) * len(cores) // workers] for i in range(workers)]
+def _share(items: Sequence[Any], index: int, workers: int) -> Sequence[Any]:
+    """At least one."""
+    start = index * len(items) // workers
+    return items[start : max(start + 1, (index + 1) * len(items) // workers)]
 
 
 def exit_with_parent(*stop_signals: signal.Signals) -> Watchdog:
@@ -86,10 +96,13 @@ def exit_with_parent(*stop_signals: signal.Signals) -> Watchdog:
 _watchdog: Watchdog
 
 
-def _start_worker(cpus: int, cores: list[int]) -> None:
+def _start_worker(cpus: int, cores: Sequence[int], gpus: Sequence[str] | None) -> None:
     global _watchdog
+    if gpus is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
     os.sched_setaffinity(0, cores)
     _watchdog = exit_with_parent(signal.SIGTERM)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, HELD_BACK)
     use_cpus(cpus)
 
 

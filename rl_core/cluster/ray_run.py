@@ -17,6 +17,9 @@ from rl_core.settings.training import TrainingSettings
 if TYPE_CHECKING:
     from rl_core.algorithm import Algorithm
 
+# Enough for a week on machines that get pre-empted, yet an environment that always crashes ends the run.
+_RESTARTS = 20
+
 
 class ActorResources(NamedTuple):
     threads: int
@@ -41,7 +44,7 @@ def _start_actors(
         address = f"{ray.util.get_node_ip_address()}:{address.rpartition(':')[2]}"
     # Ray starts a task again, anywhere, if its process or its node dies. An error that it raises is final.
     task = ray.remote(
-        num_cpus=resources.reserved_cpus, max_retries=-1, max_calls=1, scheduling_strategy="SPREAD"
+        num_cpus=resources.reserved_cpus, max_retries=_RESTARTS, max_calls=1, scheduling_strategy="SPREAD"
     )(run_job)
     own = override(settings, cluster="none", role="actor", address=address, op_threads=None)
     references = [

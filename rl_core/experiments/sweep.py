@@ -36,7 +36,7 @@ class Sweep:
 def check_sweep(sweep: Sweep, folder: Path | None, stop: threading.Event) -> Workload | None:
     """Refuses the sweep if any of its runs could not start. Returns None if `stop` is set first."""
     with contextlib.closing(ProcessPool(1, reuses_processes=False)) as pool:
-        checked = pool.submit(check_runs, sweep.load, sweep.runs, folder)
+        checked = pool.submit(check_runs, sweep.load, sweep.runs, folder, sweep.placement.cluster == "none")
         while concurrent.futures.wait([checked], _POLL_SECONDS).not_done:
             if stop.is_set():
                 return None

@@ -19,10 +19,16 @@ LoadAlgorithm = Callable[[], "Algorithm"]
 
 
 def check_runs(
-    load: LoadAlgorithm, runs: Mapping[str, TrainingSettings], folder: Path | None, stop: threading.Event
+    load: LoadAlgorithm,
+    runs: Mapping[str, TrainingSettings],
+    folder: Path | None,
+    is_local: bool,
+    stop: threading.Event,
 ) -> bool:
     """Builds the environment, network and learner of each. Returns whether any is convolutional."""
+    from rl_core.devices import choose_devices
     from rl_core.run.preparation import prepare_on_cpu
+    from rl_core.transport.listening import require_usable
 
     algorithm = load()
     resolved: dict[TrainingSettings, TrainingSettings] = {}
@@ -32,6 +38,10 @@ def check_runs(
         alike = override(settings, seed=0)
         try:
             if alike not in resolved:
+                if is_local:
+                    require_usable(alike.acting.listen, None)
+                if is_local and alike.run.device == "gpu":
+                    choose_devices(alike.run)
                 resolved[alike], network = prepare_on_cpu(algorithm, alike)
                 algorithm.make_learner(network, resolved[alike]).close()
             if folder:

@@ -30,6 +30,8 @@ def announcement(run: Run, requested: TrainingSettings, changes: list[str]) -> I
     if requested.acting.envs_per_actor not in (None, acting.envs_per_actor):
         yield f"Each actor plays every task alike, so --envs_per_actor is {acting.envs_per_actor}."
     yield from memory_warning(acting.policy_lag * parameters * tf.float32.size, "policy_lag")
+    if settings.placement.address and not settings.placement.has_remote_actors:
+        yield "Warning: this is a whole run, so --address is not used. An actor needs --role=actor."
     if acting.listen != "loopback":
         yield (
             f"Warning: --listen={acting.listen} lets other hosts reach Reverb, with no authentication. "

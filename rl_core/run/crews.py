@@ -22,6 +22,7 @@ from rl_core.transport.notices import FAREWELL, WEIGHTS, WeightFormat
 from rl_core.transport.server import UnrollServer
 
 _POLL_SECONDS, _FAREWELL_SECONDS, _LATENESS_SECONDS = 0.1, 5.0, 10.0
+_LEAST_FAREWELL_SECONDS = 1.5
 # Posting weights may take a fifth of one core.
 _REST_PER_SECOND_OF_POSTING = 4
 
@@ -71,6 +72,9 @@ def bid_farewell(server: UnrollServer, actors: int) -> None:
     """Tells actors that the run is over, and gives so many a few seconds to hear it."""
     server.post(FAREWELL, np.ones(1, np.uint8))
     deadline = time.monotonic() + _FAREWELL_SECONDS
+    time.sleep(
+        _LEAST_FAREWELL_SECONDS
+    )  # For those that have joined, but whose first unroll is still to come.
     while server.times_read(FAREWELL) < actors and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
 

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from rl_core.algorithm import Algorithm, N, S
-from rl_core.devices import Devices, choose_devices, hide_gpus
+from rl_core.devices import Devices, choose_devices
 from rl_core.environments.factory import describe_environment
 from rl_core.errors import InputError
 from rl_core.machine import allotted_cpus
@@ -34,7 +34,6 @@ def prepare(algorithm: Algorithm[S, N], settings: S) -> tuple[S, N]:
 
 def prepare_on_cpu(algorithm: Algorithm[S, N], settings: S) -> tuple[S, N]:
     """For a process that only acts, or that checks a run which others will train."""
-    hide_gpus()
     return _build(algorithm, override(settings, **PLAIN), Devices("CPU", 1))
 
 

@@ -10,6 +10,7 @@ from rl_core.acting.actor import Actor, make_actor
 from rl_core.acting.pool import ActorPool
 from rl_core.acting.weights import Weights
 from rl_core.algorithm import Algorithm
+from rl_core.devices import hide_gpus
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.errors import RunError
 from rl_core.machine import allotted_cpus
@@ -34,6 +35,7 @@ def act(algorithm: Algorithm, settings: TrainingSettings, stop: threading.Event,
         InputError: if this actor does not fit the learner's run.
         RunError: if its environment fails, or the learner stays away for `--stall_seconds`.
     """
+    hide_gpus()
     settings, network = prepare_on_cpu(algorithm, settings)
     host, port = split_address(settings.placement.address)
     port = port or settings.acting.port or LEARNER_PORT

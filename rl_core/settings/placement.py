@@ -35,6 +35,8 @@ class PlacementSettings(Checked):
         super().__post_init__()
         if self.cluster == "ray" and self.role != "local":
             raise InputError("With --cluster=ray, Ray starts the learner and the actors. Leave out --role.")
+        if self.task and self.role == "local":
+            raise InputError(f"--task={self.task} numbers an actor. Add --role=actor, or leave it out.")
         split_address(self.address)
 
     @property

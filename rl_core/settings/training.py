@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from rl_core.errors import InputError, suggestion
 from rl_core.settings.fields import Checked, option
-from rl_core.settings.placement import LEARNER_PORT, PlacementSettings
+from rl_core.settings.placement import LEARNER_PORT, PlacementSettings, split_address
 
 TORSO_NAMES = ("mlp", "shallow", "nature", "deep")
 ATARI_FRAME_CAP = 108_000
@@ -200,6 +200,12 @@ class TrainingSettings(Checked):
     optimization: OptimizerSettings = OptimizerSettings()
     rewards: RewardSettings = RewardSettings()
     placement: PlacementSettings = PlacementSettings()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        ports = {self.acting.port, split_address(self.placement.address)[1]} - {None}
+        if self.placement.role == "learner" and len(ports) > 1:
+            raise InputError("--port and --address name different ports. Leave one of them out.")
 
     @property
     def environments_per_step(self) -> int:

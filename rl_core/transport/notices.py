@@ -13,11 +13,9 @@ import reverb
 import tensorflow as tf
 
 from rl_core.acting.weights import Weights
-from rl_core.errors import RunError
+from rl_core.transport.writer import flush_patiently
 
 TERMS, WEIGHTS, FAREWELL = "terms", "weights", "farewell"
-
-_POST_TIMEOUT_MS = 10_000
 
 
 class WeightFormat:
@@ -63,9 +61,7 @@ class Noticeboard:
         try:
             writer.append(data)
             writer.create_item(self.tables[kind].name, 1.0, writer.history[-1])
-            writer.flush(timeout_ms=_POST_TIMEOUT_MS)
-        except reverb.errors.DeadlineExceededError as error:
-            raise RunError(f"Reverb did not take the {kind}. The machine may be out of memory.") from error
+            flush_patiently(writer)
         finally:
             writer.close()
 

@@ -7,8 +7,8 @@ import reverb
 
 from rl_core.errors import RunError
 from rl_core.transport.local_server import LocalServer
+from rl_core.transport.writer import flush_patiently
 
-_WRITE_TIMEOUT_MS = 120_000
 _SERIAL = np.dtype(np.int64)
 
 
@@ -58,10 +58,7 @@ class PriorityTables:
         ):
             writer.append(row)
             writer.create_item(name, priority, writer.history[-1])
-        try:
-            writer.flush(timeout_ms=_WRITE_TIMEOUT_MS)
-        except reverb.errors.DeadlineExceededError as error:
-            raise RunError("Reverb has stopped taking items. The machine may be out of memory.") from error
+        flush_patiently(writer)
 
     def draw(self, count: int, table: int = 0) -> Drawn:
         """Draws with replacement. Nothing is fetched ahead, so every draw sees the latest priorities."""

@@ -20,7 +20,7 @@ _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.001, 0.01
 
 
 class UnrollServer:
-    """A bounded queue of unrolls, each of which the learner gets exactly once, and optional replay.
+    """A bounded queue of unrolls, each of which the learner takes once, and optional replay.
 
     The learner reads only what is already there, because a read that blocks cannot be cancelled.
     """

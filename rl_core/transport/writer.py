@@ -7,8 +7,11 @@ from collections.abc import Iterator, Sequence
 import reverb
 
 from rl_core.errors import RunError
+from rl_core.patience import Patience
 from rl_core.trajectory import Unroll
 from rl_core.transport.records import Envelope, RecordFormat
+
+_LOCAL_FLUSH_SECONDS = 120
 
 
 class LinkError(RunError):
@@ -46,6 +49,16 @@ class UnrollWriter:
     def close(self) -> None:
         """Drops whatever has not been sent."""
         self._writer.close()
+
+
+def flush_patiently(writer: reverb.TrajectoryWriter) -> None:
+    """For a table of this process that is never full."""
+    patience = Patience(_LOCAL_FLUSH_SECONDS)
+    while not patience.is_spent():
+        with contextlib.suppress(reverb.errors.DeadlineExceededError):
+            writer.flush(timeout_ms=1000)
+            return
+    raise RunError("Reverb has stopped taking items. The machine may be out of memory.")
 
 
 @contextlib.contextmanager

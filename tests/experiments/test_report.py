@@ -131,6 +131,14 @@ def test_the_command_covers_a_study_a_population_and_real_runs_without_tensorflo
     assert [row["score"] for row in table(output, "runs") if row["run"] == "population"] == ["4.0"]
 
 
+def test_a_study_with_one_run_barely_begun_gets_no_regression(tmp_path):
+    for sampler, steps in [("uniform", 1000), ("per", 3)]:
+        own = {"sampler": sampler, "buffer_rollouts": 1, "figures": lambda step: {"rooms": step}}
+        fake_run(tmp_path / "runs" / sampler, 1.0, steps, **own)
+    text = write_report([tmp_path / "runs"], tmp_path / "report")[0].read_text()
+    assert "Rooms visited" in text and "Regression" not in text
+
+
 def test_a_long_log_is_sampled_evenly_and_to_its_end(tmp_path):
     write_lines(tmp_path / "log", [{"n": number} for number in range(10_000, 20_000)])
     blocks = [[line["n"] for line in block] for block in sample_lines(tmp_path / "log", 4, 2)]

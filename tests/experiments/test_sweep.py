@@ -1,5 +1,7 @@
 import collections
 import json
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -57,6 +59,17 @@ def test_each_packaged_study_reads_and_has_a_twin(name):
     assert (name.replace("_small", "") if "_small" in name else name.replace(".", "_small.")) in STUDIES
 
 
+def test_a_later_flag_narrows_a_study_whose_base_may_lie_beside_it(tmp_path):
+    assert len(runs("--flagfile=thesis.flags", "--seeds=1")) == 25
+    assert [values["env"] for values in runs("--flagfile=replay_ratio.flags", "--env=pong").values()] == [
+        "pong"
+    ] * 8
+    (tmp_path / "atari.flags").write_text("--env=Mine-v0")
+    (tmp_path / "study.flags").write_text("base atari.flags\n--vary discount=0.5,0.9")
+    chosen = runs(f"--flagfile={tmp_path / 'study.flags'}").values()
+    assert [(values["env"], values["discount"]) for values in chosen] == [("Mine-v0", 0.5), ("Mine-v0", 0.9)]
+
+
 def test_a_value_never_leaves_the_sweeps_folder():
     for name in runs("--vary=env=../../x,ALE/Pong-v5," + "y" * 500):
         folder, _ = name.split("/")
@@ -67,6 +80,8 @@ def test_a_value_never_leaves_the_sweeps_folder():
     ("arguments", "message"),
     [
         (["--vary=discont=0.5"], "Did you mean --discount"),
+        (["--vary=learning_rate=0,001"], "write decimals with a point"),
+        (["--part=batch_size=8", "discount=0.5"], "may belong to --part"),
         (["--vary=discount"], "a flag's name and its values"),
         (["--vary=mlp_sizes=8,16"], "ambiguous"),
         (["--vary=discount=0.5", "--vary=discount=0.6"], "varied twice"),
@@ -97,12 +112,12 @@ def test_a_sweep_lists_stops_resumes_and_goes_on_past_a_failure(tmp_path, start)
 
     good, process = (
         folder / "env=CartPole-v1" / "seed-1",
-        start(command("sweep", *flags, "--total_frames=1B")),
+        start(command("sweep", *flags, "--total_frames=1B"), start_new_session=True),
     )
     process.wait_for_updates(good)
     with pytest.raises(InputError, match="Another process"), claim(folder, "sweep.json"):
         pass
-    process.terminate()
+    os.killpg(process.pid, signal.SIGTERM)  # As a scheduler sends it: to every process.
     assert process.wait(15) == 143 and "Failed so far" in process.output
     saved = json.loads((max(good.glob("checkpoints/update-*")) / "progress.json").read_text())["frames"]
     assert saved == latest(good, "frames")

@@ -131,6 +131,7 @@ def test_paths_may_start_at_home_and_comments_may_be_in_any_encoding(tmp_path, m
         ("--run_dir=“my run”", "curly quotes"),
         ("--run_dir='my run", "not closed"),
         ("--run_dir --seed=1", "--run_dir has no value"),
+        ("--run_dir=$HOME/run", "expands no"),
         ("--recurrent=maybe", "true or false"),
         ("--norecurrent false", "ambiguous"),
         ("discount: 0.5", "is no flag"),
@@ -163,6 +164,8 @@ def test_limits_on_size_and_includes():
     ("name", "arguments", "message"),
     [
         ("impala", "--learning_rate=nan", "finite"),
+        ("impala", "--task=3", "Add --role=actor"),
+        ("impala", "--role=learner --port=1 --address=a:2", "different ports"),
         ("impala", "--role=learner --cluster=ray", "Leave out --role"),
         ("impala", "--role=actor --address=http://host", "must be host:port"),
         ("impala", "--mlp_sizes=1M,1M", "--mlp_sizes would take at least"),

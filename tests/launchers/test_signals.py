@@ -82,6 +82,12 @@ def test_workers_exit_when_their_launcher_is_killed(tmp_path, start, name):
     wait_until(lambda: have_ended(children), "the workers to exit", 30)
 
 
+def test_a_signal_to_an_environments_own_process_is_not_taken_for_ours(tmp_path):
+    small = ["--envs_per_actor=1", "--batch_size=1", "--total_frames=100", f"--run_dir={tmp_path}"]
+    result = run("impala", *CARTPOLE, "--env=tests.tasks:Forking", *small)
+    assert result.returncode == 0 and "Done after" in result.stdout, result.stderr
+
+
 def test_a_run_heeds_its_affinity_and_ignores_proxies(tmp_path):
     proxies = dict.fromkeys(["http_proxy", "https_proxy", "grpc_proxy", "HTTP_PROXY"], "http://127.0.0.1:1")
     environment = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()} | proxies

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import impala_tf
 from launchers.algorithms import load_algorithm
-from rl_core import devices
+from rl_core import devices, machine
 from rl_core.acting.policy import ActingPolicy
 from rl_core.errors import InputError
 from rl_core.evaluation.policy import load_export
@@ -126,7 +126,7 @@ def test_defaults_follow_the_device():
 
 
 def test_a_gpu_that_is_absent_or_unusable_is_explained(tmp_path, monkeypatch):
-    monkeypatch.setattr(devices, "_DEVICE_FILES", tmp_path)
+    monkeypatch.setattr(machine, "_DEVICE_FILES", tmp_path)
     monkeypatch.setattr(devices.ctypes.util, "find_library", lambda name: None)
     monkeypatch.setattr(devices.importlib.util, "find_spec", lambda name: None)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

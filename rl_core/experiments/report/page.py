@@ -4,7 +4,6 @@ import base64
 import csv
 import io
 import math
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path

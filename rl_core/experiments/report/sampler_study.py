@@ -52,7 +52,7 @@ def _points(runs: Sequence[RunData], metric: str, axis: str) -> Points | None:
     curves = [
         (run, getattr(one, axis), one.values) for run in runs if len((one := run.series(metric)).values) > 1
     ]
-    if len({tuple(run.settings[name] for name in _FACTORS) for run, _, _ in curves}) < 2:
+    if not curves:
         return None
     step = np.median([x[-1] for _, x, _ in curves]) / _POINTS_PER_RUN
     columns = []
@@ -61,7 +61,8 @@ def _points(runs: Sequence[RunData], metric: str, axis: str) -> Points | None:
         constants = [np.full(len(grid), value) for value in (index, *map(run.settings.get, _FACTORS))]
         columns.append((*constants, grid, np.interp(grid, x, y)))
     points = Points(*map(np.concatenate, zip(*columns, strict=True)))
-    return points if len(points.y) >= _POINTS_PER_RUN and np.ptp(points.y) else None
+    cells = set(zip(points.sampler.tolist(), points.size.tolist(), strict=True))
+    return points if len(cells) > 1 and len(points.y) >= _POINTS_PER_RUN and np.ptp(points.y) else None
 
 
 def _section(title: str, name: str, points: Points, metric: str) -> Section:

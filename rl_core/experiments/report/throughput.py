@@ -24,7 +24,9 @@ def throughput_section(groups: Sequence[Group]) -> Section | None:
     ]
     if not rows:
         return None
-    figure, (speed, waits) = row_figure([str(row[0]) for row in rows], ["frames/s", "share of time spent waiting"])
+    figure, (speed, waits) = row_figure(
+        [str(row[0]) for row in rows], ["frames/s", "share of time spent waiting"]
+    )
     _, speeds, _, actors, learners = zip(*rows[:MOST_ROWS], strict=True)
     places = np.arange(len(speeds))
     speed.barh(places, speeds, 0.7, color="0.5")
