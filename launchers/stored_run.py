@@ -31,9 +31,9 @@ class StoredRun(Checked):
 
     def load(self) -> "Policy":
         folder = self.folder
-        if read_record(folder).algorithm == "pbt":
+        if (record := read_record(folder)).algorithm == "pbt":
             folder = best_member_folder(folder)
-        record = read_record(folder)
+            record = read_record(folder)
         if record.algorithm not in DEFAULTS:
             raise InputError(
                 f"{self.folder} is a run of {record.algorithm}, which this release lacks. Upgrade."

@@ -15,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from rl_core.machine import allotted_cpus, describe_hardware
 from rl_core.run.log_reading import last_line
 
 _HERE = Path(__file__).parent
-_WARM_SECONDS = 5
+_START_SECONDS, _WARM_SECONDS = 150, 5
 # Table G.1's batch, through the shallow network, in one pass. Its V-trace option crashes in 2.1.1, so it runs
 # its own loss, which takes the same passes.
 _SAMPLE_FACTORY = """
@@ -45,7 +46,7 @@ def install(folder: Path) -> Path:
 
 
 @contextlib.contextmanager
-def running(command: list[object]):
+def running(command: list[object], seconds: float):
     with subprocess.Popen(
         list(map(str, command)),
         stdout=subprocess.PIPE,
@@ -54,17 +55,25 @@ def running(command: list[object]):
         start_new_session=True,
         env=os.environ | {"PYTHONUNBUFFERED": "1"},
     ) as process:
+
+        def end() -> None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+        # Sample Factory waits for ever if one of its workers fails.
+        timer = threading.Timer(seconds + _START_SECONDS, end)
+        timer.start()
         try:
             yield process
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            timer.cancel()
+            end()
 
 
 def speed(command: list[object], frames_in, seconds: float) -> float:
     """Frames per second between two of its reports, once it has been training for a while."""
     reports, output = [], []
-    with running(command) as process:
+    with running(command, seconds) as process:
         for line in process.stdout:
             output.append(line)
             if frames := frames_in(line):

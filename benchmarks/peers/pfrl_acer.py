@@ -71,6 +71,7 @@ def main():
             Pong,
             steps=10**9,
             eval_interval=None,
+            random_seeds=list(range(len(os.sched_getaffinity(0)))),
             agent=make_agent(),
             global_step_hooks=[report],
         )

@@ -4,8 +4,8 @@ from rl_core.errors import InputError
 from rl_core.machine import allotted_memory
 from rl_core.settings.training import TrainingSettings
 
-# The floors are far below real costs, and swap or a short run may make up for some excess.
-_MOST_TIMES_MEMORY = 2
+# A short run never fills its buffers, so some excess earns only a warning at start-up.
+_MOST_TIMES_MEMORY = 10
 
 
 def require_within_memory(settings: TrainingSettings) -> None:

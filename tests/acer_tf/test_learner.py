@@ -140,6 +140,7 @@ def test_a_resumed_run_restores_the_average_network_and_refills_replay(tmp_path)
 @pytest.mark.parametrize(("steps", "warns"), [(1000, False), (10**9, True)])
 def test_start_up_warns_when_replay_cannot_fit(monkeypatch, steps, warns):
     monkeypatch.setattr(replay_memory, "allotted_memory", lambda: 50 * 10**9)
+    monkeypatch.setattr("rl_core.settings.limits.allotted_memory", lambda: 50 * 10**9)
     settings, network = small_network(
         "acer", env="pong", network="shallow", replay_steps=steps, replay_start=0
     )
