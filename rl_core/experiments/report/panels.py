@@ -27,7 +27,7 @@ def panel_grid(titles: Sequence[str], share_y: bool = False) -> tuple[Figure, li
         panels.append(
             figure.add_subplot(rows, columns, index, sharey=panels[0] if share_y and panels else None)
         )
-        panels[-1].set_title(textwrap.fill(shorten(title), 40), fontsize="medium")
+        panels[-1].set_title(shorten(title, width=40), fontsize="medium")
     if count < len(titles):
         figure.suptitle(f"The first {count} of {len(titles)} panels. Report on fewer runs to see the rest.")
     return figure, panels
@@ -63,6 +63,8 @@ def by_env(groups: Sequence[Group]) -> dict[str, list[Group]]:
     return parts
 
 
-def shorten(text: str, length: int = _LONGEST_NAME) -> str:
+def shorten(text: str, length: int = _LONGEST_NAME, width: int = _LONGEST_NAME) -> str:
+    """A user's name as Matplotlib should draw it, with no $ taken for a formula."""
     printable = "".join(character if character.isprintable() else "?" for character in text)
-    return printable if len(printable) <= length else f"{printable[: length - 1]}…"
+    short = printable if len(printable) <= length else f"{printable[: length - 1]}…"
+    return textwrap.fill(short, width).replace("$", r"\$")

@@ -4,8 +4,6 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import matplotlib
-
 from rl_core.experiments import sweep_folder
 from rl_core.experiments.report.ages import age_section
 from rl_core.experiments.report.curves import curve_section
@@ -28,9 +26,8 @@ def write_report(
     runs, problems = load_runs(roots)
     groups = group_runs(runs)
     overview = _overview(roots, runs, groups, problems)
-    # A $ in a name is no formula, and a letter that the font lacks is not worth a warning.
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # A name may have a letter that the font lacks.
         sections = [
             overview,
             curve_section(
@@ -74,6 +71,8 @@ def _overview(
     ]
     tables = [Table("runs", header, rows, "Every run", "open" if len(runs) == 1 else "folded")]
     if names := differing_settings(runs):
+        if unnamed := [name for name in names if name not in groups[0].factors]:
+            notes.append(f"These settings differ along with the groups: {', '.join(unnamed)}.")
         values = [[g.label, *(_as_cell(g.runs[0].settings.get(name)) for name in names)] for g in groups]
         tables.append(Table("settings", ["group", *names], values, "All settings that differ", "folded"))
     return Section("Runs", notes, tables=tables)
