@@ -4,13 +4,50 @@ python -m benchmarks.learning impala runs/cartpole --threshold=475 --flagfile=ca
 """
 
 import argparse
+import math
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.curves import read_curve
+from rl_core.run.log_reading import last_line
+
+
+class Outcome(NamedTuple):
+    """Seconds count from launch. Those to a score that was never reached are infinite."""
+
+    frames_to_score: float
+    seconds_to_score: float
+    final_score: float
+    seconds: float
+
+    def __str__(self) -> str:
+        reached = f"at {self.frames_to_score:,} frames and {self.seconds_to_score:.0f} s"
+        return (
+            f"reached {reached if math.isfinite(self.seconds_to_score) else 'never'}, "
+            f"ended at {self.final_score:.1f} after {self.seconds:.0f} s"
+        )
+
+
+def train_to_score(algorithm: str, flags: list[str], folder: Path, threshold: float) -> Outcome:
+    if (folder / "run.json").exists():
+        raise SystemExit(f"{folder} already holds a run, whose time would be wrong. Choose another folder.")
+    command = [sys.executable, "-u", "-m", f"launchers.{algorithm}", *flags, f"--run_dir={folder}"]
+    launched, start_up = time.monotonic(), None
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout:
+            # The logs' clock starts with training, so the first line of progress sets it against ours.
+            if start_up is None and "frames/s" in line:
+                start_up = time.monotonic() - launched - last_line(folder / "metrics.jsonl")["seconds"]
+    if process.returncode:
+        raise SystemExit(f"The run in {folder} failed.")
+    seconds, curve = time.monotonic() - launched, read_curve(folder)
+    if (index := curve.first_at(threshold)) is None:
+        return Outcome(math.inf, math.inf, curve.score[-1], seconds)
+    return Outcome(curve.frames[index], start_up + curve.seconds[index], curve.score[-1], seconds)
 
 
 def main() -> None:
@@ -24,19 +61,8 @@ def main() -> None:
 
     def run(seed: str) -> str:
         folder = arguments.folder / f"seed-{seed}"
-        command = [sys.executable, "-m", f"launchers.{arguments.algorithm}", *flags]
-        started = time.monotonic()
-        subprocess.run(
-            [*command, f"--seed={seed}", f"--run_dir={folder}"], stdout=subprocess.DEVNULL, check=True
-        )
-        elapsed, curve = time.monotonic() - started, read_curve(folder)
-        index = curve.first_at(arguments.threshold)
-        reached = (
-            "never" if index is None else f"at {curve.frames[index]:,} frames ({curve.seconds[index]:.0f} s)"
-        )
-        return (
-            f"seed {seed}: reached {reached}, ended at {curve.score[-1]:.1f}, launch to exit {elapsed:.0f} s"
-        )
+        outcome = train_to_score(arguments.algorithm, [*flags, f"--seed={seed}"], folder, arguments.threshold)
+        return f"seed {seed}: {outcome}"
 
     with ThreadPoolExecutor(arguments.jobs) as pool:
         for line in pool.map(run, arguments.seeds.split(",")):

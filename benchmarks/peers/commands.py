@@ -1,0 +1,72 @@
+"""Installs the peers, and starts and ends their programs."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from rl_core.machine import allotted_cpus
+
+_HERE = Path(__file__).parent
+# The shallow network, in one pass. Its V-trace option crashes in 2.1.1, so it runs its own loss, which takes
+# the same passes.
+_SAMPLE_FACTORY = """
+    -m sf_examples.envpool.atari.train_envpool_atari --env=atari_pong --device=cpu --async_rl=True
+    --batched_sampling=True --serial_mode=False --num_envs_per_worker=1 --worker_num_splits=1
+    --set_workers_cpu_affinity=False --encoder_conv_architecture=convnet_impala --encoder_conv_mlp_layers 256
+    --rollout=20 --num_batches_per_epoch=1 --num_epochs=1
+"""
+
+
+def install(folder: Path) -> Path:
+    python, marker = folder / "bin" / "python", folder / ".installed"
+    if not marker.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "-r", _HERE / "requirements.txt"], check=True)
+        marker.touch()
+    return python
+
+
+def sample_factory(python: Path, folder: str, environments: int, flags: list[str]) -> list[object]:
+    cpus = allotted_cpus()
+    layout = [f"--num_workers={cpus}", f"--env_agents={max(8, environments // cpus)}"]
+    return [python, *_SAMPLE_FACTORY.split(), *layout, f"--train_dir={folder}", *flags]
+
+
+def pfrl(python: Path) -> list[object]:
+    return [python, _HERE / "pfrl_acer.py"]
+
+
+def peer_frames(line: str) -> int | None:
+    return (match := re.search(r"Total num frames: (\d+)", line)) and int(match[1])
+
+
+@contextlib.contextmanager
+def output_of(command: list[object], most_seconds: float) -> Iterator[Iterator[str]]:
+    """Its lines. It is killed, with its children, when the block ends or the time is up."""
+    with subprocess.Popen(
+        list(map(str, command)),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        env=os.environ | {"PYTHONUNBUFFERED": "1"},
+    ) as process:
+
+        def end() -> None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+        # Sample Factory waits for ever if one of its workers fails.
+        timer = threading.Timer(most_seconds, end)
+        timer.start()
+        try:
+            yield process.stdout
+        finally:
+            timer.cancel()
+            end()
