@@ -13,9 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from rl_core.run.log_reading import last_line, read_lines
+from rl_core.run.log_reading import read_lines
 
-_INTERVAL = 0.25
+_INTERVAL, _LONGEST_LIFE, _CLOCK_SLACK = 0.5, 6, 0.05
 # Wide layers make a save slow enough to be hit.
 _FLAGS = ["--flagfile=cartpole.flags", "--mlp_sizes=512,512", "--learning_rate=1e-4", "--log_seconds=0"]
 
@@ -25,12 +25,12 @@ def newest_progress(folder: Path) -> dict[str, float]:
     return json.loads((newest / "progress.json").read_text()) if newest else {"frames": 0, "seconds": 0}
 
 
-def kill_once(command: list[str], folder: Path, generator: random.Random) -> tuple[float, bool]:
-    """Returns the seconds of training that were lost, and whether a save was under way."""
+def kill_once(command: list[str], folder: Path, generator: random.Random) -> tuple[int, bool]:
+    """Returns how many updates were lost, and whether a save was under way."""
     before, drafts = newest_progress(folder), {*folder.glob("checkpoints/.*")}
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         output = process.stdout.readline()  # From here on it writes to the folder.
-        time.sleep(generator.uniform(0, 3))
+        time.sleep(generator.uniform(0, _LONGEST_LIFE))
         was_running = process.poll() is None
         process.kill()
         output += process.stdout.read()
@@ -39,8 +39,11 @@ def kill_once(command: list[str], folder: Path, generator: random.Random) -> tup
         assert f"Resuming from {before['frames']:,} frames" in output, output
     after = newest_progress(folder)
     assert after["frames"] >= before["frames"]
-    lost = last_line(folder / "metrics.jsonl").get("seconds", 0) - after["seconds"]
-    return lost, bool({*folder.glob("checkpoints/.*")} - drafts)
+    log = folder / "metrics.jsonl"
+    lost = [line["seconds"] for line in read_lines(log) if line["frames"] > after["frames"]]
+    # The first lost update holds the save or tracing before it, and the last may have set off a save.
+    assert len(lost) < 2 or lost[-2] - lost[0] < _INTERVAL + _CLOCK_SLACK, lost
+    return len(lost), bool({*folder.glob("checkpoints/.*")} - drafts)
 
 
 def main() -> None:
@@ -65,8 +68,8 @@ def main() -> None:
     usual_update = sorted(b["seconds"] - a["seconds"] for a, b in itertools.pairwise(lines))[len(lines) // 2]
     print(
         f"{len(results)} kills, {sum(saving for _, saving in results)} of them during a save. The most lost "
-        f"was {max(lost for lost, _ in results):.2f} s, with checkpoints every {_INTERVAL} s and updates "
-        f"of {usual_update:.2f} s. The logs hold each of {len(lines):,} updates once."
+        f"was {max(lost for lost, _ in results)} updates of {usual_update:.2f} s, with checkpoints every "
+        f"{_INTERVAL} s. The logs hold each of {len(lines):,} updates once."
     )
 
 
