@@ -20,7 +20,7 @@ ACTIONS, REPLAY_START = 6, 200
 class Pong:
     """One game, with the old Gym interface."""
 
-    def __init__(self, index, is_test):
+    def __init__(self, index, test):
         self._pool = envpool.make_gymnasium("Pong-v5", num_envs=1, seed=index, num_threads=1)
 
     def reset(self):
