@@ -22,10 +22,11 @@ from impala_tf.settings import ImpalaSettings
 from launchers.command import run_command
 from launchers.command_line import parse_settings
 from rl_core.cluster.process_pool import exit_with_parent
+from rl_core.errors import RunError
 from rl_core.settings.fields import override
 from rl_core.settings.placement import LEARNER_PORT
 
-_WARM_SECONDS, _SECONDS, _RECORDED_UNROLLS = 5, 15, 20
+_START_SECONDS, _WARM_SECONDS, _SECONDS, _RECORDED_UNROLLS = 3, 10, 15, 20
 
 
 def send(settings: ImpalaSettings) -> None:
@@ -36,18 +37,22 @@ def send(settings: ImpalaSettings) -> None:
     from rl_core.transport.notices import WeightFormat
     from rl_core.transport.records import RecordFormat
 
+    class Unopened(WeightFormat):
+        """Making tensors is the actors' cost, and hundreds of threads would queue for the GIL to do it."""
+
+        def unpack(self, data: np.ndarray) -> tuple[int, None]:
+            return int(data.view(self._dtype)["update"][0]), None
+
     exit_with_parent()
     settings, network = prepare_on_cpu(IMPALA, settings)
-    acting, weight_format = settings.acting, WeightFormat(network.variables)
+    acting, weight_format = settings.acting, Unopened(network.variables)
     record_format = RecordFormat(network.spec, network.body.state_size, acting.unroll_length)
     player = make_actor(IMPALA, network.spec, settings, first_update=0, threads=2, task=0)
     recorded = [player.unroll(acting.unroll_length) for _ in range(_RECORDED_UNROLLS)]
 
-    def actor(task: int) -> None:
-        link, version = LearnerLink("127.0.0.1", LEARNER_PORT), 0
-        while not link.find():
-            time.sleep(0.5)
-        writer = link.writer(record_format)
+    def actor(task: int, link: LearnerLink) -> None:
+        writer, version = link.writer(record_format), 0
+        time.sleep(max(0, start - time.monotonic()))
         for unroll in itertools.cycle(recorded):
             version = news[0] if (news := link.new_weights(weight_format, 0)) else version
             ids = unroll.env_id + task * acting.envs_per_actor
@@ -55,8 +60,15 @@ def send(settings: ImpalaSettings) -> None:
             while not writer.flush(1):
                 pass
 
-    for task in range(acting.num_actors):
-        threading.Thread(target=actor, args=(task,)).start()
+    links = [LearnerLink("127.0.0.1", LEARNER_PORT) for _ in range(acting.num_actors)]
+    for link in links:
+        while not link.find():
+            time.sleep(0.5)
+        link.new_weights(weight_format, float("inf"))
+    # Threads that already send would starve those still starting, or waiting on a shared lock.
+    start = time.monotonic() + _START_SECONDS
+    for numbered in enumerate(links):
+        threading.Thread(target=actor, args=numbered).start()
 
 
 def counters() -> dict[str, float]:
@@ -91,6 +103,8 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         own = override(settings, role="learner", run_dir=folder, total_frames=10**15, log_seconds=1.0)
         train(dataclasses.replace(IMPALA, make_learner=lambda *_: Idle()), own, stop, observer)
     senders.kill()
+    if len(observer.samples) < 2:
+        raise RunError("It was stopped before every actor had been sending for a while.")
     frames, change = observer.change("frames"), observer.change
     print(
         f"{frames / change('seconds'):,.0f} frames/s here, {change('bytes') / frames:,.0f} bytes per frame, "

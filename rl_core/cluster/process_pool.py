@@ -1,6 +1,7 @@
 """Worker processes on this machine. It imports little, so a new one soon handles signals."""
 
 import concurrent.futures
+import functools
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -63,7 +64,7 @@ class ProcessPool:
     def _run(self, job: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         # An executor that nothing refers to ends its process.
         executor = self._own.__dict__.pop("executor", None) or concurrent.futures.ProcessPoolExecutor(
-            1, self._context, _start_worker, (self.cpus_each, *self._own.share)
+            1, self._context, functools.partial(_start_worker, self.cpus_each, *self._own.share)
         )
         future = executor.submit(_call, job, arguments)
         if self._is_closed:  # It began too late for `close` to see it.
