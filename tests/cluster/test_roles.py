@@ -17,7 +17,7 @@ from rl_core.run import crews
 from rl_core.run.console import Console
 from rl_core.run.remote_actor import act
 from tests.harness import read_lines, same_weights, small_run, small_settings, task
-from tests.processes import wait_until
+from tests.processes import latest, wait_until
 
 VECTOR, ENDLESS = task("Vector"), 10**9
 
@@ -116,15 +116,16 @@ def test_ppo_names_a_missing_actor_takes_it_back_and_in_the_end_gives_up(cast, m
     cast.actor("rnd", task=0)
     for news in ("Actor 1 has joined", "Actor 1 is back"):
         learner.wait_to_say("Waiting for actor 1")
+        target = latest(cast.folder, "updates") + 2  # One more may come from what the last actor left.
         second = cast.actor("rnd", task=1)
-        learner.wait_to_say(news)
+        wait_until(lambda target=target: latest(cast.folder, "updates") >= target, "updates", 120)
         assert news in learner.stream.getvalue()
         second.stop.set()
         second.result()
     with pytest.raises(RunError, match="12 s: nothing is coming from actor 1"):
         learner.result()
     lines = read_lines(cast.folder / "metrics.jsonl")
-    assert len(lines) >= 2 and all(line["policy_lag_max"] == 0 for line in lines)
+    assert len(lines) >= 4 and all(line["policy_lag_max"] == 0 for line in lines)
 
 
 def test_an_actor_gives_up_on_a_learner_that_stays_away(cast):
