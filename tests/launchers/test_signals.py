@@ -20,6 +20,11 @@ def have_ended(processes):
     return all(process.status() == psutil.STATUS_ZOMBIE for process in psutil.wait_procs(processes, 0)[1])
 
 
+def heed_hang_ups():
+    """The tests may be running under nohup."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 def is_saving(folder):
     return any(folder.glob("checkpoints/.*"))
 
@@ -28,7 +33,7 @@ def test_a_kill_or_a_signal_during_a_save_loses_nothing_that_was_saved(tmp_path,
     flags = [*CARTPOLE, ENDLESS, "--mlp_sizes=1024,1024", "--checkpoint_seconds=0", f"--run_dir={tmp_path}"]
     for number in (signal.SIGKILL, signal.SIGHUP):
         before = latest(tmp_path, "updates")
-        process = start(command("impala", *flags))
+        process = start(command("impala", *flags), preexec_fn=heed_hang_ups)
         process.wait_for_updates(tmp_path, 2)
         process.wait_until(lambda: is_saving(tmp_path))
         process.send_signal(number)
