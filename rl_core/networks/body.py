@@ -11,7 +11,7 @@ from rl_core.networks.blocks import suits_blocks, through_blocks
 from rl_core.networks.core import LstmCore
 from rl_core.networks.inputs import PIXEL_RULE, VECTOR_RULE, ObservationEncoder
 from rl_core.networks.shards import in_shards
-from rl_core.networks.torsos import make_torso
+from rl_core.networks.torsos import make_torso, takes_halved_images
 from rl_core.replicas import is_replicated
 from rl_core.settings.training import NetworkSettings
 from rl_core.trajectory import Step
@@ -41,7 +41,9 @@ class Body(tf.keras.layers.Layer):
         self._tracks_observations = settings.normalise_observations == "running"
         rule = PIXEL_RULE if spec.observation.is_pixels else VECTOR_RULE
         self.encoder = ObservationEncoder(
-            spec.observation, None if settings.normalise_observations == "off" else rule
+            spec.observation,
+            None if settings.normalise_observations == "off" else rule,
+            halves=takes_halved_images(settings, spec.observation),
         )
         towers = range(2 if settings.separate_critic else 1)
         with _precision(settings.mixed_precision):

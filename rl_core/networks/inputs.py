@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from rl_core.environments.specs import ObservationSpec
+from rl_core.networks.halving import halved, halved_shape
 
 
 class Standardisation(NamedTuple):
@@ -43,10 +44,13 @@ class RunningMoments(tf.keras.layers.Layer):
 class ObservationEncoder(tf.keras.layers.Layer):
     """[N, ...] observations to float32: one-hot if discrete, scaled or standardised, channels last."""
 
-    def __init__(self, spec: ObservationSpec, rule: Standardisation | None) -> None:
+    def __init__(self, spec: ObservationSpec, rule: Standardisation | None, halves: bool = False) -> None:
+        """With `halves`, images lose half their height and width first."""
         super().__init__()
-        self._spec, self._rule = spec, rule
-        shape = spec.shape if spec.categories is None else (len(spec.categories),)
+        self._spec, self._rule, self._halves = spec, rule, halves
+        shape = halved_shape(spec) if halves else spec.shape
+        if spec.categories is not None:
+            shape = (len(spec.categories),)
         self.moments = RunningMoments(shape, rule.prior_count) if rule else None
         if rule:
             # Kept ready in float32, since every step of every actor reads them.
@@ -79,4 +83,4 @@ class ObservationEncoder(tf.keras.layers.Layer):
     def _as_floats(self, observations: tf.Tensor) -> tf.Tensor:
         if (categories := self._spec.categories) is not None:
             return tf.one_hot(observations - categories.start, len(categories))
-        return tf.cast(observations, tf.float32)
+        return halved(self._spec, observations) if self._halves else tf.cast(observations, tf.float32)

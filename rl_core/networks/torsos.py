@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from rl_core.environments.specs import ObservationSpec
 from rl_core.errors import InputError
 from rl_core.networks.initializers import hidden_initializer
 from rl_core.plugins import find_factory, is_from_script
@@ -15,7 +16,7 @@ Activation = str | Callable[[tf.Tensor], tf.Tensor] | None
 NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 
 # The smallest height and width that each torso's convolutions leave a pixel of.
-_SMALLEST_SIDE = {"shallow": 20, "nature": 36, "deep": 1}
+_SMALLEST_SIDE = {"tiny": 24, "shallow": 20, "nature": 36, "deep": 1}
 
 
 def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.keras.layers.Layer:
@@ -24,8 +25,19 @@ def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.ke
         return _user_torso(name, input_shape)
     if name == "mlp":
         return mlp(settings.mlp_sizes, settings.mlp_activation, scheme)
+    if name == "tiny":
+        return tiny(scheme)
     require_images("network", name, _SMALLEST_SIDE[name], input_shape)
     return {"shallow": shallow, "nature": nature, "deep": deep}[name](scheme)
+
+
+def takes_halved_images(settings: NetworkSettings, spec: ObservationSpec) -> bool:
+    """Whether the torso does. If so, the images are checked here, while they have their own size."""
+    if settings.network != "tiny":
+        return False
+    shape = (*spec.shape[1:], spec.shape[0]) if spec.channels_first else spec.shape
+    require_images("network", "tiny", _SMALLEST_SIDE["tiny"], (*shape, 1) if len(shape) == 2 else shape)
+    return True
 
 
 def require_images(flag: str, name: str, side: int, input_shape: tuple[int, ...]) -> None:
@@ -38,6 +50,24 @@ def require_images(flag: str, name: str, side: int, input_shape: tuple[int, ...]
 
 def mlp(sizes: Sequence[int], activation: Activation, scheme: str) -> tf.keras.layers.Layer:
     return tf.keras.Sequential([layers.Flatten(), *(_dense(size, activation, scheme) for size in sizes)])
+
+
+def tiny(scheme: str) -> tf.keras.layers.Layer:
+    """From no paper. It takes halved images, so that a CPU can afford to replay them."""
+    first = MotionConvolution(16, 6, 3, activation="relu", kernel_initializer=hidden_initializer(scheme))
+    return tf.keras.Sequential([first, strided([(32, 3, 2)], [256], scheme)])
+
+
+class MotionConvolution(tf.keras.layers.Conv2D):
+    """Convolves 4·(x − x̄) + x̄/2, where x̄ is a pixel's mean over its channels.
+
+    In a frame stack, x − x̄ is what moves: a few pixels, which the still ones would drown.
+    """
+
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        # The sums are the same if the kernel is weighted, and it is far smaller than the images.
+        mean = tf.reduce_mean(kernel, axis=2, keepdims=True)
+        return super().convolution_op(inputs, 4 * (kernel - mean) + mean / 2)
 
 
 def shallow(scheme: str) -> tf.keras.layers.Layer:

@@ -67,7 +67,8 @@ def _network_cpus(network: str, updates_per_batch: float, cpus: int, placement: 
     if network == "mlp":
         return 1
     is_alone = placement.has_remote_actors or placement.role == "actor"
-    return cpus if is_alone or network == "deep" or updates_per_batch > 1 else max(1, cpus // 2)
+    is_bottleneck = network == "deep" or (updates_per_batch > 1 and network != "tiny")
+    return cpus if is_alone or is_bottleneck else max(1, cpus // 2)
 
 
 def _actor_layout(acting: ActingSettings, cpus: int, most_actors: int) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from rl_core.errors import InputError, suggestion
 from rl_core.settings.fields import Checked, option
 from rl_core.settings.placement import LEARNER_PORT, PlacementSettings, split_address
 
-TORSO_NAMES = ("mlp", "shallow", "nature", "deep")
+TORSO_NAMES = ("mlp", "tiny", "shallow", "nature", "deep")
 ATARI_FRAME_CAP = 108_000
 # In Reverb, for the smallest observation. Real ones take several times as much.
 LEAST_BYTES_PER_STEP = 100

@@ -106,8 +106,9 @@ def test_float32_actions_stay_within_float64_bounds(tmp_path):
     assert -0.1 <= float(actions.min()) < -0.0999 and 0.0999 < float(actions.max()) <= 0.1
 
 
-def test_an_atari_export_loads_without_this_package_and_says_what_it_expects(tmp_path):
-    settings, network = small_network(env="pong", network="shallow", sticky_actions=0.25)
+@pytest.mark.parametrize("name", ["tiny", "shallow"])
+def test_an_atari_export_loads_without_this_package_and_says_what_it_expects(tmp_path, name):
+    settings, network = small_network(env="pong", network=name, sticky_actions=0.25)
     serve = exported(settings, network, tmp_path)
     program = """
 import sys

@@ -27,6 +27,28 @@ def test_the_deep_torso_is_figure_3():
     np.testing.assert_allclose(output, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("shape", [(4, 26, 24), (4, 25, 27), (25, 26, 3), (24, 28)], ids=str)
+def test_the_tiny_network_halves_images_and_weights_what_moves(shape):
+    images = np.random.default_rng(0).integers(256, size=(2, *shape), dtype=np.uint8)
+    encoder = ObservationEncoder(ObservationSpec(shape, images.dtype, is_pixels=True), None, halves=True)
+    x = np.moveaxis(images, 1, -1) if shape[0] == 4 else images.reshape(2, *shape[:2], -1)
+    x = x[:, : x.shape[1] // 2 * 2, : x.shape[2] // 2 * 2] / 255
+    x = ((x[:, ::2, ::2] + x[:, ::2, 1::2] + x[:, 1::2, ::2] + x[:, 1::2, 1::2]) / 4).astype(np.float32)
+    # With no fixed batch size, as in an export, it takes another route.
+    any_batch = tf.function(encoder, input_signature=[tf.TensorSpec((None, *shape), tf.uint8)])
+    for route in (encoder, any_batch):
+        np.testing.assert_allclose(route(images), x, atol=1e-6)
+
+    torso = torsos.tiny("orthogonal")
+    output, weights = torso(x), iter(torso.get_weights())
+    still = x.mean(axis=-1, keepdims=True)
+    x = 4 * (x - still) + still / 2
+    for stride in (3, 2):
+        x = tf.nn.relu(tf.nn.conv2d(x, next(weights), stride, "VALID") + next(weights))
+    expected = tf.nn.relu(tf.reshape(x, (2, -1)) @ next(weights) + next(weights))
+    np.testing.assert_allclose(output, expected, atol=1e-4)
+
+
 def test_initial_weights():
     def dense_kernel(scheme):
         return (
@@ -86,6 +108,7 @@ def test_a_users_torso():
     ("values", "message"),
     [
         ({"env": "CartPole-v1", "network": "deep"}, "needs images"),
+        ({"env": "CartPole-v1", "network": "tiny"}, "at least 24×24, but the observations have shape .4,."),
         ({"env": task("Unbounded"), "network": "nature"}, "at least 36×36"),
         ({"env": "CartPole-v1", "network": "tests.tasks:missing"}, "has no such function"),
     ],
