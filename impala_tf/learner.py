@@ -48,7 +48,9 @@ class ImpalaLearner(Learner):
         # A Python number would be traced again for every value.
         return self.compiled_step(unroll, tf.constant(budget_spent, tf.float32))
 
-    def loss(self, unroll: Unroll) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+    def loss(
+        self, unroll: Unroll, budget_spent: tf.Tensor | float = 0.0
+    ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
         output = self.network(unroll.steps, unroll.initial_state, bootstraps=True)
         actions = self.network.spec.action
         return impala_loss(
@@ -57,7 +59,7 @@ class ImpalaLearner(Learner):
             output.value,
             learning_transitions(unroll, self._settings.rewards),
             self._settings.loss,
-            self.entropy_cost.variable.read_value(),
+            self.entropy_cost.variable.read_value() * self._settings.loss.entropy_decay**budget_spent,
         )
 
     def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -68,5 +70,5 @@ class ImpalaLearner(Learner):
 
     def _descend(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            loss, figures = self.loss(unroll)
+            loss, figures = self.loss(unroll, budget_spent)
         return figures | self.optimizer.descend(tape, loss, budget_spent)

@@ -19,6 +19,9 @@ class LossSettings(Checked):
     vtrace_lambda: float = option(1.0, "Decays the trace at each step.", at_least=0, at_most=1)
     value_cost: float = option(0.5, "Weight of half the squared value error.", at_least=0)
     entropy_cost: float = option(0.01, "Weight of the entropy bonus.", at_least=0)
+    entropy_decay: float = option(
+        1.0, "The entropy cost falls geometrically, to this share at the budget's end.", above=0, at_most=1
+    )
     loss_reduction: str = option(
         "sum",
         "Over time and batch. Table G.1's optimiser settings hold for sum only.",

@@ -3,7 +3,7 @@ import pytest
 
 from impala_tf.learner import ImpalaLearner
 from rl_core.trajectory import LAST, select_environments
-from tests.harness import small_network, task, unrolls_through_reverb
+from tests.harness import make_actor, small_network, task, unrolls_through_reverb
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,17 @@ def test_the_update_is_traced_once_and_the_rate_still_anneals():
     ]
     np.testing.assert_allclose(rates, [0.004, 0.003, 0])
     assert learner.compiled_step.experimental_get_tracing_count() == 1
+
+
+def test_the_entropy_cost_falls_geometrically_over_the_budget():
+    values = {"entropy_cost": 0.8, "entropy_decay": 0.25, "value_cost": 0, "loss_reduction": "mean"}
+    settings, network = small_network(env=task("Vector"), learning_rate=0, **values)
+    learner, unroll = ImpalaLearner(network, settings), make_actor(settings, network).unroll(5)
+    for spent, cost in [(0, 0.8), (0.5, 0.4), (1, 0.2)]:
+        figures = learner.update(unroll, spent)
+        assert float((figures["policy_loss"] - figures["loss"]) / figures["entropy"]) == pytest.approx(
+            cost, rel=1e-4
+        )
 
 
 def test_replayed_unrolls_join_the_batch_but_not_the_statistics():
