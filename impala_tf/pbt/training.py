@@ -21,6 +21,7 @@ from rl_core.environments.specs import EnvironmentSpec
 from rl_core.errors import InputError, RunError
 from rl_core.evaluation.export import export_policy
 from rl_core.run.console import Console, short_count
+from rl_core.run.earlier_recipe import keeping_run_dirs_recipe
 from rl_core.run.files import write_whole
 from rl_core.run.folder import changes_on_resume, claim, folder_for, write_record
 from rl_core.run.preparation import prepare_on_cpu
@@ -36,7 +37,7 @@ def train_population(
     settings: PbtSettings, stop: threading.Event, console: Console | None = None
 ) -> Population:
     """Trains in the settings' run folder, from where it stopped if it has been started."""
-    console = console or Console()
+    console, settings = console or Console(), keeping_run_dirs_recipe(settings)
     resolved, network = prepare_on_cpu(IMPALA, settings.shared_by_members)
     spec = network.spec
     require_usable(settings.acting.listen, settings.acting.port)

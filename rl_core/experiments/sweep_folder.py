@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rl_core.errors import InputError
+from rl_core.run.earlier_recipe import keeping_recipe
 from rl_core.run.files import write_whole
 from rl_core.run.folder import FORMAT_VERSION, require_known_format
 from rl_core.settings.fields import flat_values, format_value
@@ -40,6 +41,14 @@ def record_runs(folder: Path, algorithm: str, runs: Mapping[str, TrainingSetting
             )
     record = {"format_version": FORMAT_VERSION, "algorithm": algorithm, "runs": stored | wanted}
     write_whole(folder / FILE_NAME, json.dumps(record) + "\n")
+
+
+def keeping_recipes(folder: Path, runs: Mapping[str, TrainingSettings]) -> dict[str, TrainingSettings]:
+    """`runs`, with the earlier pong.flags if that started the sweep. Seeds added since then take it too."""
+    with contextlib.suppress(InputError):
+        stored = {Path(name).parent: values for name, values in _read(folder)[1].items()}
+        return {name: keeping_recipe(run, stored.get(Path(name).parent, {})) for name, run in runs.items()}
+    return dict(runs)
 
 
 def unstarted_runs(folder: Path) -> list[str]:

@@ -21,6 +21,7 @@ from rl_core.run.announcement import announcement
 from rl_core.run.checkpoints import Checkpoints
 from rl_core.run.console import Console
 from rl_core.run.crews import bid_farewell
+from rl_core.run.earlier_recipe import keeping_run_dirs_recipe
 from rl_core.run.folder import changes_on_resume, claim, folder_for, has_trained, write_record
 from rl_core.run.loop import learn, open_server
 from rl_core.run.native_output import divert_native_stderr
@@ -56,6 +57,7 @@ def train(
     if settings.placement.role == "actor":
         raise InputError("An actor trains nothing. Start it from the launcher, with --role=actor.")
     stop, console = stop or threading.Event(), console or Console()
+    settings = keeping_run_dirs_recipe(settings)
     if settings.placement.cluster == "ray":
         return _train_on_ray(algorithm, settings, stop, console)
     return train_here(algorithm, settings, stop, console)

@@ -13,13 +13,17 @@ import tensorflow as tf
 
 from launchers.algorithms import DEFAULTS, load_algorithm
 from launchers.command_line import parse_settings
+from launchers.study import read_study
+from rl_core.errors import InputError
 from rl_core.evaluation.policy import load_export
+from rl_core.experiments.sweep_folder import keeping_recipes, record_runs
 from rl_core.run.console import Console
 from rl_core.run.training import train
 from tests.harness import read_lines
 
 STORED = Path(__file__).parents[1] / "data" / "format_1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
+EARLIER_PONG = ["--network=shallow", "--total_frames=3.5M", "--entropy_cost=0.003", "--entropy_decay=1"]
 
 
 def tensors(folder):
@@ -45,3 +49,28 @@ def test_a_run_of_version_1_acts_as_it_did_and_resumes_whole(tmp_path, algorithm
     old, new = tensors(STORED / algorithm), tensors(folder)
     steps = "learner/optimizer/steps/.ATTRIBUTES/VARIABLE_VALUE"
     assert old.keys() == new.keys() and new[steps] > old[steps] > 0
+
+
+def test_the_same_command_resumes_a_run_of_the_earlier_pong_flags(tmp_path):
+    def train_pong(*flags):
+        flags = ["--flagfile=pong.flags", "--normalise_observations=off", f"--run_dir={tmp_path}", *flags]
+        settings, output = parse_settings(flags, DEFAULTS["impala"], "", "impala"), io.StringIO()
+        train(load_algorithm("impala"), settings, threading.Event(), Console(output))
+        return output.getvalue()
+
+    train_pong(*EARLIER_PONG, "--total_frames=300")
+    output = train_pong("--total_frames=600")
+    assert ": shallow, " in output and "Done after" in output
+    assert "--total_frames=600" in output and "--entropy" not in output
+    with pytest.raises(InputError, match="cannot be resumed with --network=tiny"):
+        train_pong("--entropy_decay=1")
+
+
+def test_a_sweep_of_the_earlier_pong_flags_goes_on_with_them(tmp_path):
+    def runs(*flags):
+        return read_study(["--base=pong.flags", "--vary=discount=0.9,0.99", *flags]).runs
+
+    today = runs("--seeds=2")
+    assert keeping_recipes(tmp_path, today) == today
+    record_runs(tmp_path, "impala", runs("--seeds=1", *EARLIER_PONG))
+    assert keeping_recipes(tmp_path, today) == runs("--seeds=2", *EARLIER_PONG) != today
