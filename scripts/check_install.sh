@@ -8,7 +8,7 @@ python="$checkout/.venv/bin/python"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 if [ $# -eq 0 ]; then
     # Through a source distribution, so that nothing left in the checkout's build/ gets into the wheel.
