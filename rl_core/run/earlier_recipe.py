@@ -18,12 +18,18 @@ _EARLIER = {"network": "shallow", "total_frames": 3_500_000, "entropy_cost": 0.0
 
 def keeping_recipe(settings: S, stored: Mapping[str, Any]) -> S:
     """If `stored` is such a run's, the earlier pong.flags takes the place of today's in `settings`."""
-    asked = flat_values(settings)
-    if stored.get("network") != _EARLIER["network"] or "entropy_decay" not in asked:
+    asked, stored = flat_values(settings), {"entropy_decay": 1.0, **stored}
+    if "entropy_decay" not in asked:
         return settings
     packaged = preset_values("impala", settings, "pong")
-    untouched = {name: value for name, value in _EARLIER.items() if asked[name] == packaged[name]}
-    return override(settings, **untouched) if {"network", "entropy_decay"} <= untouched.keys() else settings
+    kept = {
+        name: value
+        for name, value in _EARLIER.items()
+        if (stored.get(name), asked[name]) == (value, packaged[name])
+    }
+    # One of these alone may be the user's own change.
+    is_such_a_run = "entropy_decay" in kept and ("network" in kept or "entropy_cost" in kept)
+    return override(settings, **kept) if is_such_a_run else settings
 
 
 def keeping_run_dirs_recipe(settings: S) -> S:

@@ -66,9 +66,10 @@ def test_the_same_command_resumes_a_run_of_the_earlier_pong_flags(tmp_path):
         train_pong("--entropy_decay=1")
 
 
-def test_a_sweep_of_the_earlier_pong_flags_goes_on_with_them(tmp_path):
+@pytest.mark.parametrize("own", ["--seed=4", "--network=nature", "--entropy_cost=0.01"])
+def test_a_sweep_of_the_earlier_pong_flags_goes_on_with_them(tmp_path, own):
     def runs(*flags):
-        return read_study(["--base=pong.flags", "--vary=discount=0.9,0.99", *flags]).runs
+        return read_study(["--base=pong.flags", "--vary=discount=0.9,0.99", *flags, own]).runs
 
     today = runs("--seeds=2")
     assert keeping_recipes(tmp_path, today) == today
