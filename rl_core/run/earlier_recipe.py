@@ -19,7 +19,7 @@ _EARLIER = {"network": "shallow", "total_frames": 3_500_000, "entropy_cost": 0.0
 def keeping_recipe(settings: S, stored: Mapping[str, Any]) -> S:
     """If `stored` is such a run's, the earlier pong.flags takes the place of today's in `settings`."""
     asked, stored = flat_values(settings), {"entropy_decay": 1.0, **stored}
-    if "entropy_decay" not in asked:
+    if asked.get("entropy_decay", 1.0) == 1.0:  # So it is not today's pong.flags.
         return settings
     packaged = preset_values("impala", settings, "pong")
     kept = {
