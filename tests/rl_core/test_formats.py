@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from impala_tf.pbt.settings import PbtSettings
+from impala_tf.pbt.training import train_population
 from launchers.algorithms import DEFAULTS, load_algorithm
 from launchers.command_line import parse_settings
 from launchers.study import read_study
@@ -18,6 +20,7 @@ from rl_core.errors import InputError
 from rl_core.evaluation.policy import load_export
 from rl_core.experiments.sweep_folder import keeping_recipes, record_runs
 from rl_core.run.console import Console
+from rl_core.run.folder import read_record
 from rl_core.run.training import train
 from tests.harness import read_lines
 
@@ -64,6 +67,19 @@ def test_the_same_command_resumes_a_run_of_the_earlier_pong_flags(tmp_path):
     assert "--total_frames=600" in output and "--entropy" not in output
     with pytest.raises(InputError, match="cannot be resumed with --network=tiny"):
         train_pong("--entropy_decay=1")
+
+
+def test_a_population_of_the_earlier_pong_flags_keeps_them(tmp_path):
+    def record_after(*flags):
+        flags = ["--flagfile=pong.flags", "--burn_in_frames=0", f"--run_dir={tmp_path}", *flags]
+        stopped = threading.Event()
+        stopped.set()
+        settings = parse_settings([*flags, "--population=2"], PbtSettings(), "", "pbt", "impala")
+        train_population(settings, stopped, Console(io.StringIO()))
+        return read_record(tmp_path).values
+
+    stored = record_after(*EARLIER_PONG)
+    assert record_after() == stored and stored["network"] == "shallow"
 
 
 @pytest.mark.parametrize("own", ["--seed=4", "--network=nature", "--entropy_cost=0.01"])
