@@ -27,7 +27,7 @@ def test_the_deep_torso_is_figure_3():
     np.testing.assert_allclose(output, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(4, 26, 24), (4, 25, 27), (25, 26, 3), (24, 28)], ids=str)
+@pytest.mark.parametrize("shape", [(4, 26, 24), (4, 27, 25), (4, 25, 27), (25, 26, 3), (24, 28)], ids=str)
 def test_the_tiny_network_halves_images_and_weights_what_moves(shape):
     images = np.random.default_rng(0).integers(256, size=(2, *shape), dtype=np.uint8)
     encoder = ObservationEncoder(ObservationSpec(shape, images.dtype, is_pixels=True), None, halves=True)
