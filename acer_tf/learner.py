@@ -14,7 +14,7 @@ from rl_core.optimizer import Optimizer
 from rl_core.replicas import compile_step, run_on_replicas
 from rl_core.rewards import learning_transitions
 from rl_core.seeds import Stream, derive_seed
-from rl_core.trajectory import Step, Unroll
+from rl_core.trajectory import Step, Unroll, select_environments
 
 
 class AcerLearner(Learner):
@@ -35,6 +35,10 @@ class AcerLearner(Learner):
         self.average_network.body.encoder = network.body.encoder
         self.compiled_step = compile_step(self._step, network, settings.model.xla)
         self.compiled_bookkeeping = tf.function(self._bookkeeping, autograph=False)
+
+    def trace(self, blank: Unroll) -> None:
+        batch = select_environments(blank, [0] * self._settings.acting.batch_size)
+        self.compiled_step.get_concrete_function(batch, tf.constant(0.0))
 
     def update(
         self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never

@@ -35,6 +35,10 @@ class ImpalaLearner(Learner):
         self.optimizer.max_gradient_norm.variable.assign(max_gradient_norm)
         self.entropy_cost.variable.assign(entropy_cost)
 
+    def trace(self, blank: Unroll) -> None:
+        size = self._settings.acting.batch_size + self._settings.replay.replayed_unrolls
+        self.compiled_step.get_concrete_function(select_environments(blank, [0] * size), tf.constant(0.0))
+
     def update(
         self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
     ) -> dict[str, tf.Tensor]:

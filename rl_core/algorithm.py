@@ -37,6 +37,9 @@ class Learner(tf.Module):
     def warm_up(self, observations: Array) -> None:
         """Takes in observations [T, B, ...] from random play."""
 
+    def trace(self, blank: Unroll) -> None:
+        """May compile the update while the actors start. `blank` is one environment's unroll, of zeros."""
+
     def update(
         self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
     ) -> Mapping[str, Array]:

@@ -57,6 +57,7 @@ def learn(run: Run, server: UnrollServer | None = None) -> None:
             Recorder(settings.run, progress, meter, logs, run.checkpoints, run.console)
         )
 
+        run.learner.trace(server.format.blank())
         while progress.frames < settings.run.total_frames:
             if (unroll := _next_batch(run, feed, crew)) is None:
                 break

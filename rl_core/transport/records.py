@@ -87,6 +87,10 @@ class RecordFormat:
         fields = {name: np.ascontiguousarray(array) for name, array in fields.items()}
         return Unroll(steps=Step(*(fields.pop(name) for name in Step._fields)), **fields)
 
+    def blank(self) -> Unroll:
+        """One environment's unroll, all zeros."""
+        return self.unpack(np.zeros((1, self.size), np.uint8))
+
     def _restack(self, frames: np.ndarray, step_type: np.ndarray) -> np.ndarray:
         rows, batch_size = step_type.shape
         stacks = np.empty((rows, batch_size, self._stack, *frames.shape[2:]), frames.dtype)

@@ -7,7 +7,8 @@ import tensorflow as tf
 from launchers.algorithms import load_algorithm
 from rl_core.direct_call import DirectCall
 from rl_core.settings.resolve import resolve
-from tests.harness import make_actor, small_network, small_settings
+from rl_core.transport.records import RecordFormat
+from tests.harness import make_actor, same_weights, small_network, small_settings, task
 
 
 @pytest.mark.parametrize(
@@ -36,6 +37,22 @@ def test_blocks_and_the_skipped_bootstrap_row_give_the_plain_loss_and_gradient(a
         results.append([loss, *tape.gradient(loss, network.trainable_variables)])
     for fast, plain in zip(*results, strict=True):
         assert np.linalg.norm(fast - plain) < 1e-3 * np.linalg.norm(plain)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "values"),
+    [("impala", {"recurrent": True, "replayed_unrolls": 3}), ("acer", {"env": task("Target")})],
+    ids=str,
+)
+def test_tracing_ahead_learns_nothing_and_serves_the_first_update(algorithm, values):
+    settings, network = small_network(algorithm, **{"env": "CartPole-v1"} | values)
+    learner, before = load_algorithm(algorithm).make_learner(network, settings), network.get_weights()
+    length = settings.acting.unroll_length
+    learner.trace(RecordFormat(network.spec, network.body.state_size, length).blank())
+    assert learner.compiled_step.experimental_get_tracing_count() == 1
+    assert same_weights(before, network.get_weights()) and learner.optimizer.steps == 0
+    learner.update(make_actor(settings, network).unroll(length), 0.5)
+    assert learner.compiled_step.experimental_get_tracing_count() == 1 and learner.optimizer.steps == 1
 
 
 def test_a_direct_call_reads_and_writes_variables_as_tf_function_does():
