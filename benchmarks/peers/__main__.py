@@ -8,9 +8,11 @@ The first run installs the peers from PyPI into an environment of their own. Kee
 """
 
 import argparse
+import math
 import statistics
 from pathlib import Path
 
+from benchmarks.learning import Outcome
 from benchmarks.peers import throughput, time_to_score
 from benchmarks.peers.commands import install
 from rl_core.machine import allotted_cpus, describe_hardware
@@ -18,6 +20,19 @@ from rl_core.machine import allotted_cpus, describe_hardware
 
 def summary(values: list[float], digits: int = 0) -> str:
     return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
+
+
+def compare(pairs: list[tuple[float, float]]) -> str:
+    theirs, ours = map(list, zip(*pairs, strict=True))
+    return f"Peer {summary(theirs)}, ours {summary(ours)}, ratio {summary([b / a for a, b in pairs], 2)}"
+
+
+def compare_times(pairs: list[tuple[Outcome, Outcome]]) -> str:
+    """A peer that never reached the score counts with the time that it had, which can only flatter it."""
+    text = compare([(min(peer.seconds_to_score, peer.seconds), own.seconds_to_score) for peer, own in pairs])
+    if stopped := sum(math.isinf(peer.seconds_to_score) for peer, _ in pairs):
+        text += f"\nThe peer fell short in {stopped} of {len(pairs)} pairs, whose ratios are upper bounds."
+    return text
 
 
 def main() -> None:
@@ -42,13 +57,12 @@ def main() -> None:
             print(f"Seed {seed}: ours {own}", flush=True)
             peer = time_to_score.peer_outcome(python, seed, arguments.patience, extra)
             print(f"Seed {seed}: the peer {peer}", flush=True)
-            pairs.append((peer.seconds_to_score, own.seconds_to_score))
+            pairs.append((peer, own))
         else:
             peer = throughput.peer_speed(arguments.work, python, arguments.seconds, extra)
             pairs.append((peer, throughput.own_speed(arguments.work, arguments.seconds)))
             print(f"Peer {peer:,.0f}, ours {pairs[-1][1]:,.0f} frames/s", flush=True)
-    theirs, ours = map(list, zip(*pairs, strict=True))
-    print(f"Peer {summary(theirs)}, ours {summary(ours)}, ratio {summary([b / a for a, b in pairs], 2)}")
+    print(compare_times(pairs) if arguments.work == "pong" else compare(pairs))
 
 
 if __name__ == "__main__":
