@@ -5,7 +5,7 @@ The maths is `acer_tf.retrace.retrace`.
 
 from typing import TYPE_CHECKING
 
-from rl_core.lazy import lazy_attributes
+from rl_core.system.imports import lazy_attributes
 
 if TYPE_CHECKING:
     from acer_tf.agent import load, train
@@ -14,5 +14,5 @@ if TYPE_CHECKING:
 
 __all__ = ["AcerAgent", "AcerSettings", "load", "train"]
 __getattr__ = lazy_attributes(
-    __name__, train="agent", load="agent", AcerAgent="tf_agent", AcerSettings="settings"
+    __name__, train=".agent", load=".agent", AcerAgent=".tf_agent", AcerSettings=".settings"
 )

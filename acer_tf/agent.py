@@ -4,7 +4,7 @@ from acer_tf.learner import AcerLearner
 from acer_tf.networks import AcerNetwork, make_network
 from acer_tf.settings import AcerSettings
 from rl_core.algorithm import Algorithm, Passes, ReplayNeeds
-from rl_core.library import Library
+from rl_core.api import Library
 
 
 def _passes(settings: AcerSettings) -> Passes:

@@ -8,7 +8,7 @@ from acer_tf.objective import Loss, actor_threshold, critic_targets, total_loss
 from acer_tf.retrace import correction_weights, traced_returns, truncated_weights, value_targets
 from acer_tf.settings import LossSettings
 from acer_tf.trust_region import gaussian_kl_gradient
-from rl_core.distributions import Gaussian
+from rl_core.ops.distributions import Gaussian
 from rl_core.trajectory import Transitions
 
 
@@ -59,7 +59,7 @@ def continuous_loss(
     settings: LossSettings,
     dueling: bool = True,
 ) -> Loss:
-    """Returns the loss and figures to log. The arguments are as in `discrete_loss`.
+    """Returns the loss and metrics to log. The arguments are as in `discrete_loss`.
 
     `dueling` says whether the mean of Q̃ under π is V by construction.
     """

@@ -6,7 +6,7 @@ from acer_tf.objective import Loss, actor_threshold, critic_targets, total_loss
 from acer_tf.retrace import correction_weights
 from acer_tf.settings import LossSettings
 from acer_tf.trust_region import categorical_kl_gradient
-from rl_core.distributions import Categorical
+from rl_core.ops.distributions import Categorical
 from rl_core.trajectory import Transitions
 
 
@@ -39,7 +39,7 @@ def discrete_loss(
     transitions: Transitions,
     settings: LossSettings,
 ) -> Loss:
-    """Returns the loss and figures to log.
+    """Returns the loss and metrics to log.
 
     Args:
         policy: π from the learner's weights, [T, B].

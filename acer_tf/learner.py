@@ -8,12 +8,12 @@ from acer_tf.networks import AcerNetwork, DiscreteNetwork, make_network
 from acer_tf.objective import Loss
 from acer_tf.settings import AcerSettings
 from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
-from rl_core.distributions import Categorical, Gaussian, SeedStream
-from rl_core.figures import combine_figures
-from rl_core.optimizer import Optimizer
-from rl_core.replicas import compile_step, run_on_replicas
-from rl_core.rewards import learning_transitions
-from rl_core.seeds import Stream, derive_seed
+from rl_core.ops.distributions import Categorical, Gaussian, SeedStream
+from rl_core.ops.metrics import combine_metrics
+from rl_core.ops.optimizer import Optimizer
+from rl_core.ops.replicas import compile_step, run_on_replicas
+from rl_core.ops.rewards import learning_transitions
+from rl_core.system.seeds import Stream, derive_seed
 from rl_core.trajectory import Step, Unroll, select_environments
 
 
@@ -51,7 +51,7 @@ class AcerLearner(Learner):
             if is_stopping() or (stored := replay(self._settings.acting.batch_size)) is None:
                 break
             replayed.append(self.compiled_step(stored, spent))
-        return combine_figures(steps + replayed) | {"replay_updates": len(replayed)}
+        return combine_metrics(steps + replayed) | {"replay_updates": len(replayed)}
 
     def loss(self, unroll: Unroll) -> Loss:
         steps, state, settings = unroll.steps, unroll.initial_state, self._settings.loss
@@ -89,12 +89,12 @@ class AcerLearner(Learner):
         weights = self.network.trainable_variables
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)
-            loss, figures = self.loss(unroll)
-        figures |= self.optimizer.descend(tape, loss, budget_spent)
+            loss, metrics = self.loss(unroll)
+        metrics |= self.optimizer.descend(tape, loss, budget_spent)
         # θ_avg ← α·θ_avg + (1 − α)·θ
         for average, weight in zip(self.average_network.trainable_variables, weights, strict=True):
             average.assign_add((1 - self._settings.loss.average_decay) * (weight - average))
-        return figures | {"loss": loss}
+        return metrics | {"loss": loss}
 
     def _bookkeeping(self, fresh: Step) -> tf.Tensor:
         """Takes in fresh observations, and draws the number of replay steps."""

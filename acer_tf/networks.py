@@ -8,14 +8,14 @@ import tensorflow as tf
 from acer_tf.continuous_loss import Critique
 from acer_tf.dueling import stochastic_dueling
 from acer_tf.settings import AcerSettings
-from rl_core.distributions import Gaussian, SeedStream
 from rl_core.environments.specs import BoxActions, DiscreteActions, EnvironmentSpec
 from rl_core.networks.actions import bounded_mean
 from rl_core.networks.body import Features
-from rl_core.networks.initializers import linear_head
+from rl_core.networks.heads import linear_head
 from rl_core.networks.policy_network import NetworkOutput, PolicyNetwork
 from rl_core.networks.torsos import mlp
-from rl_core.replicas import own_seed
+from rl_core.ops.distributions import Gaussian, SeedStream
+from rl_core.ops.replicas import own_seed
 from rl_core.trajectory import Step
 
 

@@ -7,8 +7,8 @@ import tensorflow as tf
 from acer_tf.retrace import retrace, traced_returns
 from acer_tf.settings import LossSettings
 from acer_tf.trust_region import project
-from rl_core.distributions import importance_weight_figures
-from rl_core.recursion import masked, masked_mean
+from rl_core.ops.masking import masked, masked_mean
+from rl_core.ops.metrics import importance_weight_metrics
 from rl_core.trajectory import Transitions
 
 Loss = tuple[tf.Tensor, dict[str, tf.Tensor]]
@@ -54,7 +54,7 @@ def total_loss(
         log_rhos: [T, B], to log.
         valid: [T, B].
         settings: δ and the weights.
-        logged: more figures [T, B], to log as means.
+        logged: more metrics [T, B], to log as means.
     """
     z = g
     if k is not None:
@@ -62,5 +62,5 @@ def total_loss(
         logged["projected_share"] = tf.cast(tf.reduce_sum(k * g, -1) > settings.trust_region_delta, g.dtype)
     z = tf.stop_gradient(masked(z, tf.expand_dims(valid, -1)))
     loss = masked_mean(settings.value_cost * critic_loss - tf.reduce_sum(statistic * z, axis=-1), valid)
-    figures = {name: masked_mean(term, valid) for name, term in {"value_loss": critic_loss, **logged}.items()}
-    return loss, figures | importance_weight_figures(log_rhos, actor_threshold(settings), valid)
+    metrics = {name: masked_mean(term, valid) for name, term in {"value_loss": critic_loss, **logged}.items()}
+    return loss, metrics | importance_weight_metrics(log_rhos, actor_threshold(settings), valid)

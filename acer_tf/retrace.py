@@ -7,7 +7,7 @@ the target is Q itself, and nothing is passed on to earlier rows. No gradient fl
 
 import tensorflow as tf
 
-from rl_core.recursion import accumulate_backwards, estimator_inputs
+from rl_core.ops.returns import accumulate_backwards, estimator_inputs
 from rl_core.trajectory import Array
 
 

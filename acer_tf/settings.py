@@ -1,6 +1,7 @@
 """ACER's settings. Defaults are the paper's for Atari, with the optimiser of OpenAI Baselines."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from rl_core.errors import InputError
 from rl_core.settings.fields import Checked, option
@@ -36,6 +37,8 @@ class ContinuousSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class ReplaySettings(Checked):
+    configures_loop: ClassVar[bool] = True
+
     replay_ratio: float = option(4.0, "Mean replay updates for each fresh batch. 0 is on-policy.", at_least=0)
     replay_steps: int = option(800_000, "Capacity of replay, over all environments.", at_least=1)
     replay_start: int = option(10_000, "Steps that replay must hold before it is used.", at_least=0)

@@ -3,7 +3,8 @@
 import tensorflow as tf
 
 from acer_tf.agent import LIBRARY
-from rl_core.adapters.agent import Figures, LearnerAgent
+from rl_core.adapters.agent import LearnerAgent
+from rl_core.ops.replicas import Metrics
 from rl_core.trajectory import Unroll
 
 
@@ -12,7 +13,7 @@ class AcerAgent(LearnerAgent):
 
     library = LIBRARY
 
-    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Figures:
-        figures = self.learner.compiled_step(unroll, budget_spent)
+    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Metrics:
+        metrics = self.learner.compiled_step(unroll, budget_spent)
         self.network.body.track_observations(unroll.steps)
-        return figures
+        return metrics

@@ -5,7 +5,7 @@ The last axis is the policy's statistic φ: the probabilities, or a Gaussian's m
 
 import tensorflow as tf
 
-from rl_core.distributions import Categorical, Gaussian
+from rl_core.ops.distributions import Categorical, Gaussian
 
 # e^30 squared still fits float32, and an action that much rarer than it was already dominates k.
 _MAX_LOG_RATIO = 30.0

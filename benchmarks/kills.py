@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from rl_core.run.log_reading import read_lines
+from rl_core.storage.log_reading import read_lines
 
 _INTERVAL, _LONGEST_LIFE, _CLOCK_SLACK = 0.5, 6, 0.05
 # Wide layers make a save slow enough to be hit.

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.curves import read_curve
-from rl_core.run.log_reading import last_line
+from rl_core.storage.log_reading import last_line
 
 
 class Outcome(NamedTuple):

@@ -1,33 +1,30 @@
 """Takes measurements at each line of a run's metrics, and stops the run when it has enough."""
 
 import contextlib
-import io
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import psutil
 
-from rl_core.run.console import Console
+from rl_core.training.callbacks import Callback
+from rl_core.training.run import Run
 
 
-class Observer(Console):
+class Observer(Callback):
     def __init__(
         self,
-        stop: threading.Event,
         seconds: float,
         measure: Callable[[], dict[str, float]],
         is_warm: Callable[[Any], bool] = lambda line: True,
     ) -> None:
-        super().__init__(io.StringIO())
-        self._stop, self._seconds, self._measure, self._is_warm = stop, seconds, measure, is_warm
+        self._seconds, self._measure, self._is_warm = seconds, measure, is_warm
         self.samples: list[dict[str, Any]] = []
 
-    def show(self, line: Mapping[str, Any], total_frames: int) -> None:
-        if not self._stop.is_set() and (self.samples or self._is_warm(line)):
-            self.samples.append({**line, **self._measure()})
+    def on_log(self, run: Run, metrics: dict[str, Any]) -> None:
+        if not run.stopping.is_set() and (self.samples or self._is_warm(metrics)):
+            self.samples.append({**metrics, **self._measure()})
             if self.change("seconds") >= self._seconds:
-                self._stop.set()
+                run.stop()
 
     def change(self, name: str, first: int = 0, last: int = -1) -> float:
         return self.samples[last][name] - self.samples[first][name]

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from impala_tf.pbt.population import read_population
+from rl_core.storage.population import read_population
 
 
 def main() -> None:

@@ -25,31 +25,31 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     from acer_tf.agent import ACER
     from rl_core.acting.actor import Actor
     from rl_core.environments.factory import make_environments
-    from rl_core.run.preparation import prepare
-    from rl_core.run.replay_memory import replay_bytes
+    from rl_core.training.memory import replay_bytes
+    from rl_core.training.setup import prepare
+    from rl_core.transport.backends import open_transport
     from rl_core.transport.records import RecordFormat
-    from rl_core.transport.server import UnrollServer
 
     resolved, network = prepare(ACER, settings)
     length, steps = settings.acting.unroll_length, settings.replay.replay_steps
     actor = Actor(make_environments(settings.environment, _ENVIRONMENTS, seed=0), network, seed=0)
     unrolls = [actor.unroll(length) for _ in range(_PLAYED_STEPS // (_ENVIRONMENTS * length))]
     estimate = replay_bytes(steps, network, resolved)
-    server = UnrollServer(
+    transport = open_transport(
         RecordFormat(network.spec, network.body.state_size, length), resolved.acting, ACER.replay(settings)
     )
-    with contextlib.closing(server), contextlib.closing(server.writer()) as writer:
+    with contextlib.closing(transport), contextlib.closing(transport.writer()) as writer:
         before = psutil.Process().memory_info().rss
         for index in range(steps // (_ENVIRONMENTS * length)):
             if stop.is_set():
                 return
             writer.write(unrolls[index % len(unrolls)])
-            while not server.wait_for(_ENVIRONMENTS, 0.1):
+            while not transport.queue.wait_for(_ENVIRONMENTS, 0.1):
                 writer.flush(0.1)
-            server.take(_ENVIRONMENTS)
+            transport.queue.take(_ENVIRONMENTS)
         used = psutil.Process().memory_info().rss - before
         started = time.process_time()
-        assert all(server.replay(_ENVIRONMENTS) for _ in range(_DRAWS))
+        assert all(transport.format.unpack(transport.replay.sample(_ENVIRONMENTS)) for _ in range(_DRAWS))
         drawing = (time.process_time() - started) / _DRAWS
     print(
         f"{network.spec.name}: {steps:,} steps took {used / 1e9:.3f} GB, estimated {estimate / 1e9:.3f} GB. "

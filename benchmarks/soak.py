@@ -8,6 +8,7 @@ Speed is in frames per CPU second, which other work on the machine disturbs leas
 """
 
 import dataclasses
+import io
 import statistics
 import tempfile
 import threading
@@ -15,13 +16,13 @@ import time
 from collections.abc import Sequence
 from unittest import mock
 
-from benchmarks.observer import Observer, usage
 from launchers.algorithms import DEFAULTS, load_algorithm
 from launchers.command import run_command
 from launchers.command_line import parse_settings
 from rl_core.errors import InputError, RunError
 from rl_core.settings.fields import Checked, option, override
 from rl_core.settings.training import TrainingSettings
+from rl_core.system.console import Console
 
 _MOST_GROWTH, _LEAST_SPEED = 1.05, 0.9
 
@@ -45,10 +46,10 @@ def slowed(algorithm, factor):
 
         def slow_update(*arguments):
             started = time.monotonic()
-            figures = update(*arguments)
+            metrics = update(*arguments)
             usual.append(time.monotonic() - started)
             time.sleep((factor - 1) * usual[-1] * (len(usual) > 1))  # The first holds tracing.
-            return figures
+            return metrics
 
         learner.update = slow_update
         return learner
@@ -63,7 +64,8 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
 
     from tensorflow.python.framework import func_graph
 
-    from rl_core.run.training import train
+    from benchmarks.observer import Observer, usage
+    from rl_core.training.lifecycle import train_here
 
     traces, trace = [0], func_graph.func_graph_from_py_func
 
@@ -72,14 +74,20 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         return trace(*arguments, **options)
 
     algorithm, factor = load_algorithm(name), flags.soak.slow_down
-    observer = Observer(stop, 60 * flags.soak.minutes, lambda: usage() | {"traces": traces[0]})
+    observer = Observer(60 * flags.soak.minutes, lambda: usage() | {"traces": traces[0]})
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(func_graph, trace.__name__, counted):
         settings = override(flags.training, run_dir=folder, total_frames=10**15)
-        train(slowed(algorithm, factor) if factor > 1 else algorithm, settings, stop, observer)
+        train_here(
+            slowed(algorithm, factor) if factor > 1 else algorithm,
+            settings,
+            stop,
+            Console(io.StringIO()),
+            [observer],
+        )
     judge(observer)
 
 
-def judge(observer: Observer) -> None:
+def judge(observer) -> None:
     samples, change = observer.samples, observer.change
     first, middle, last = len(samples) // 3, 2 * len(samples) // 3, len(samples) - 1
     thirds = [(first, middle), (middle, last)]

@@ -7,6 +7,7 @@ and fetch weights as real actors do. Bytes are counted on the loopback device, s
 """
 
 import dataclasses
+import io
 import itertools
 import multiprocessing
 import tempfile
@@ -17,7 +18,6 @@ from collections.abc import Sequence
 import numpy as np
 import psutil
 
-from benchmarks.observer import Observer
 from impala_tf.settings import ImpalaSettings
 from launchers.command import run_command
 from launchers.command_line import parse_settings
@@ -25,6 +25,7 @@ from rl_core.cluster.process_pool import exit_with_parent
 from rl_core.errors import RunError
 from rl_core.settings.fields import override
 from rl_core.settings.placement import LEARNER_PORT
+from rl_core.system.console import Console
 
 _START_SECONDS, _WARM_SECONDS, _SECONDS, _RECORDED_UNROLLS = 3, 10, 15, 20
 
@@ -32,10 +33,10 @@ _START_SECONDS, _WARM_SECONDS, _SECONDS, _RECORDED_UNROLLS = 3, 10, 15, 20
 def send(settings: ImpalaSettings) -> None:
     from impala_tf.agent import IMPALA
     from rl_core.acting.actor import make_actor
-    from rl_core.run.preparation import prepare_on_cpu
-    from rl_core.transport.link import LearnerLink
-    from rl_core.transport.notices import WeightFormat
+    from rl_core.training.setup import prepare_on_cpu
     from rl_core.transport.records import RecordFormat
+    from rl_core.transport.reverb.link import LearnerLink
+    from rl_core.transport.reverb.notices import WeightFormat
 
     class Unopened(WeightFormat):
         """Making tensors is the actors' cost, and hundreds of threads would queue for the GIL to do it."""
@@ -47,15 +48,15 @@ def send(settings: ImpalaSettings) -> None:
     settings, network = prepare_on_cpu(IMPALA, settings)
     acting, weight_format = settings.acting, Unopened(network.variables)
     record_format = RecordFormat(network.spec, network.body.state_size, acting.unroll_length)
-    player = make_actor(IMPALA, network.spec, settings, first_update=0, threads=2, task=0)
+    player = make_actor(IMPALA, network.spec, settings, first_update=0, threads=2, actor_index=0)
     recorded = [player.unroll(acting.unroll_length) for _ in range(_RECORDED_UNROLLS)]
 
-    def actor(task: int, link: LearnerLink) -> None:
+    def actor(index: int, link: LearnerLink) -> None:
         writer, version = link.writer(record_format), 0
         time.sleep(max(0, start - time.monotonic()))
         for unroll in itertools.cycle(recorded):
             version = news[0] if (news := link.new_weights(weight_format, 0)) else version
-            ids = unroll.env_id + task * acting.envs_per_actor
+            ids = unroll.env_id + index * acting.envs_per_actor
             writer.write(unroll._replace(env_id=ids, policy_version=np.full(len(ids), version)))
             while not writer.flush(1):
                 pass
@@ -87,9 +88,10 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     senders = multiprocessing.get_context("spawn").Process(target=send, args=(settings,), daemon=True)
     senders.start()
 
+    from benchmarks.observer import Observer
     from impala_tf.agent import IMPALA
     from rl_core.algorithm import Learner
-    from rl_core.run.training import train
+    from rl_core.training.lifecycle import train_here
 
     class Idle(Learner):
         def update(self, *arguments: object) -> dict[str, float]:
@@ -98,10 +100,16 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     def is_warm(line: dict[str, float]) -> bool:
         return line["actors"] >= settings.acting.num_actors and line["seconds"] > _WARM_SECONDS
 
-    observer = Observer(stop, _SECONDS, counters, is_warm)
+    observer = Observer(_SECONDS, counters, is_warm)
     with tempfile.TemporaryDirectory() as folder:
         own = override(settings, role="learner", run_dir=folder, total_frames=10**15, log_seconds=1.0)
-        train(dataclasses.replace(IMPALA, make_learner=lambda *_: Idle()), own, stop, observer)
+        train_here(
+            dataclasses.replace(IMPALA, make_learner=lambda *_: Idle()),
+            own,
+            stop,
+            Console(io.StringIO()),
+            [observer],
+        )
     senders.kill()
     if len(observer.samples) < 2:
         raise RunError("It was stopped before every actor had been sending for a while.")

@@ -5,7 +5,7 @@ The maths is `impala_tf.vtrace.vtrace`, and the estimators in `impala_tf.returns
 
 from typing import TYPE_CHECKING
 
-from rl_core.lazy import lazy_attributes
+from rl_core.system.imports import lazy_attributes
 
 if TYPE_CHECKING:
     from impala_tf.agent import load, train
@@ -14,5 +14,5 @@ if TYPE_CHECKING:
 
 __all__ = ["ImpalaAgent", "ImpalaSettings", "load", "train"]
 __getattr__ = lazy_attributes(
-    __name__, train="agent", load="agent", ImpalaAgent="tf_agent", ImpalaSettings="settings"
+    __name__, train=".agent", load=".agent", ImpalaAgent=".tf_agent", ImpalaSettings=".settings"
 )

@@ -4,8 +4,8 @@ from impala_tf.learner import ImpalaLearner
 from impala_tf.network import ImpalaNetwork
 from impala_tf.settings import ImpalaSettings
 from rl_core.algorithm import Algorithm, Passes, ReplayNeeds
+from rl_core.api import Library
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.library import Library
 
 
 def _make_network(spec: EnvironmentSpec, settings: ImpalaSettings) -> ImpalaNetwork:

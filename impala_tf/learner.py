@@ -7,10 +7,10 @@ from impala_tf.losses import impala_loss
 from impala_tf.network import ImpalaNetwork
 from impala_tf.settings import ImpalaSettings
 from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
-from rl_core.distributions import distribution_for
-from rl_core.optimizer import Adaptable, Optimizer
-from rl_core.replicas import compile_step, run_on_replicas
-from rl_core.rewards import learning_transitions
+from rl_core.ops.distributions import distribution_for
+from rl_core.ops.optimizer import Hyperparameter, Optimizer
+from rl_core.ops.replicas import compile_step, run_on_replicas
+from rl_core.ops.rewards import learning_transitions
 from rl_core.trajectory import Step, Unroll, join_environments, select_environments
 
 
@@ -23,7 +23,7 @@ class ImpalaLearner(Learner):
             self.optimizer = Optimizer(
                 network.trainable_variables, settings.optimization, settings.model.mixed_precision
             )
-            self.entropy_cost = Adaptable(settings.loss.entropy_cost)
+            self.entropy_cost = Hyperparameter(settings.loss.entropy_cost)
         self.compiled_step = compile_step(self._step, network, settings.model.xla)
 
     def adapt(
@@ -67,12 +67,12 @@ class ImpalaLearner(Learner):
         )
 
     def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
-        figures = run_on_replicas(self._descend, self.network, unroll, budget_spent)
+        metrics = run_on_replicas(self._descend, self.network, unroll, budget_spent)
         fresh = Step(*(rows[:, : self._settings.acting.batch_size] for rows in unroll.steps))
         self.network.body.track_observations(fresh)
-        return figures
+        return metrics
 
     def _descend(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            loss, figures = self.loss(unroll, budget_spent)
-        return figures | self.optimizer.descend(tape, loss, budget_spent)
+            loss, metrics = self.loss(unroll, budget_spent)
+        return metrics | self.optimizer.descend(tape, loss, budget_spent)

@@ -4,8 +4,9 @@ import tensorflow as tf
 
 from impala_tf.corrections import corrected_log_probs, corrected_targets
 from impala_tf.settings import LossSettings
-from rl_core.distributions import Distribution, importance_weight_figures
-from rl_core.recursion import masked_mean, masked_sum, standardised
+from rl_core.ops.distributions import Distribution
+from rl_core.ops.masking import masked_mean, masked_sum, standardised
+from rl_core.ops.metrics import importance_weight_metrics
 from rl_core.trajectory import Transitions
 
 
@@ -28,7 +29,7 @@ def impala_loss(
         entropy_cost: in place of the settings' own, where it changes during a run.
 
     Returns:
-        The loss, and figures to log, whose terms are unweighted means per step.
+        The loss, and metrics to log, whose terms are unweighted means per step.
     """
     valid = transitions.valid
     log_probs = policy.log_prob(transitions.actions)
@@ -50,5 +51,5 @@ def impala_loss(
         "entropy": entropy,
         "value": values[:-1],
     }
-    figures = {name: masked_mean(term, valid) for name, term in per_step.items()}
-    return loss, {"loss": loss, **figures, **importance_weight_figures(log_rhos, settings.rho_bar, valid)}
+    metrics = {name: masked_mean(term, valid) for name, term in per_step.items()}
+    return loss, {"loss": loss, **metrics, **importance_weight_metrics(log_rhos, settings.rho_bar, valid)}

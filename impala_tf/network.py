@@ -3,8 +3,7 @@
 import tensorflow as tf
 
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.networks.initializers import linear_head
-from rl_core.networks.policy_head import PolicyHead
+from rl_core.networks.heads import PolicyHead, linear_head
 from rl_core.networks.policy_network import NetworkOutput, PolicyNetwork
 from rl_core.settings.training import NetworkSettings
 from rl_core.trajectory import Step

@@ -14,7 +14,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from rl_core.recursion import accumulate_backwards, estimator_inputs, masked
+from rl_core.ops.masking import masked
+from rl_core.ops.returns import accumulate_backwards, estimator_inputs
 from rl_core.trajectory import Array
 
 

@@ -1,6 +1,7 @@
 """IMPALA's settings. Defaults are the paper's Table G.1."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from rl_core.errors import InputError
 from rl_core.settings.fields import Checked, option
@@ -40,6 +41,8 @@ class LossSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class ReplaySettings(Checked):
+    configures_loop: ClassVar[bool] = True
+
     replayed_unrolls: int = option(
         0, "Unrolls from replay that join the --batch_size fresh ones in each update.", at_least=0
     )

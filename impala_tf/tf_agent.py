@@ -3,7 +3,8 @@
 import tensorflow as tf
 
 from impala_tf.agent import LIBRARY
-from rl_core.adapters.agent import Figures, LearnerAgent
+from rl_core.adapters.agent import LearnerAgent
+from rl_core.ops.replicas import Metrics
 from rl_core.trajectory import Unroll
 
 
@@ -12,5 +13,5 @@ class ImpalaAgent(LearnerAgent):
 
     library = LIBRARY
 
-    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Figures:
+    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Metrics:
         return self.learner.compiled_step(unroll, budget_spent)

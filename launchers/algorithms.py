@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from acer_tf.settings import AcerSettings
 from impala_tf.settings import ImpalaSettings
 from launchers.command_line import parse_settings
-from rl_core.run.console import Console
-from rl_core.settings.limits import require_within_memory
 from rl_core.settings.training import TrainingSettings
+from rl_core.system.console import Console
+from rl_core.system.machine import allotted_memory
 from rnd_tf.settings import RndSettings
 
 if TYPE_CHECKING:
@@ -30,12 +30,12 @@ def load_algorithm(name: str) -> "Algorithm":
 def train_from_flags(name: str, usage: str, arguments: Sequence[str], stop: threading.Event) -> None:
     settings = parse_settings(arguments, DEFAULTS[name], usage, name)
     if settings.placement.role == "actor":
-        from rl_core.run.remote_actor import act
+        from rl_core.training.remote_actor import act
 
         act(load_algorithm(name), settings, stop, Console())
     else:
-        require_within_memory(settings)
+        settings.require_within(allotted_memory())
 
-        from rl_core.run.training import train
+        from rl_core.api import train
 
         train(load_algorithm(name), settings, stop)

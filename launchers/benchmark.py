@@ -16,11 +16,10 @@ from launchers.algorithms import DEFAULTS, load_algorithm
 from launchers.command import run_command
 from launchers.command_line import parse_settings
 from rl_core.errors import InputError
-from rl_core.machine import allotted_cpus, describe_hardware
 from rl_core.settings.fields import Checked, option, override
-from rl_core.settings.limits import require_within_memory
 from rl_core.settings.placement import PlacementSettings
 from rl_core.settings.training import TrainingSettings
+from rl_core.system.machine import allotted_cpus, allotted_memory, describe_hardware
 
 # The parts are timed before and after the run, because a shared machine's speed drifts.
 _PART_SHARE_OF_SECONDS = 1 / 20
@@ -50,7 +49,7 @@ def _parse(arguments: Sequence[str]) -> _Flags:
         raise InputError("--algorithm must be on the command line, not in a flagfile.")
     if flags.training.placement != PlacementSettings():
         raise InputError("The benchmark times one whole run on this machine. Leave out --role and --cluster.")
-    require_within_memory(flags.training)
+    flags.training.require_within(allotted_memory())
     return flags
 
 
@@ -75,12 +74,12 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     flags = _parse(arguments)
 
     from rl_core.benchmark.limit import mean_costs, measure_parts
-    from rl_core.benchmark.throughput import measure_throughput
-    from rl_core.run.preparation import prepare
+    from rl_core.benchmark.throughput import endless, measure_throughput
+    from rl_core.training.setup import Setup, prepare
     from rnd_tf.benchmark import FullBuffer
 
     algorithm = load_algorithm(flags.benchmark.algorithm)
-    settings, network = prepare(algorithm, flags.training)
+    settings, network = prepare(algorithm, endless(flags.training))
     spec, seconds, cores = network.spec, flags.benchmark.seconds, allotted_cpus()
     print(
         f"{algorithm.name.upper()} on {spec.name} with {settings.model.network}, on {cores} cores of "
@@ -91,10 +90,9 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         measure_parts, algorithm, settings, cores, seconds * _PART_SHARE_OF_SECONDS
     )
     before, full_buffer = time_parts(), FullBuffer(stop.is_set)
-    run = measure_throughput(
-        full_buffer.algorithm if algorithm.name == "rnd" else algorithm, settings, seconds, stop
-    )
-    if run is None:
+    make_learner = full_buffer.make_learner if algorithm.name == "rnd" else algorithm.make_learner
+    setup = Setup(algorithm, settings, network, make_learner(network, settings))
+    if (run := measure_throughput(setup, seconds, stop)) is None:
         return
     costs = mean_costs([before, time_parts()])
     averages, limit = run.averages, costs.limit(cores, spec.frames_per_step)

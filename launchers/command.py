@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from rl_core.errors import InputError, RunError, explain
-from rl_core.runtime import prepare_libraries
-from rl_core.watchdog import GRACE_SECONDS, Watchdog
+from rl_core.settings.training import RunSettings
+from rl_core.system.machine import prepare_libraries
+from rl_core.system.watchdog import GRACE_SECONDS, Watchdog, watch_main_thread
 
 Main = Callable[[Sequence[str], threading.Event], None]
 
@@ -25,6 +26,7 @@ def run_command(main: Main, has_work_to_save: bool = True) -> NoReturn:
     watchdog = Watchdog(
         signal.SIGINT, signal.SIGTERM, *hang_up, grace_seconds=GRACE_SECONDS * has_work_to_save
     )
+    watch_main_thread(RunSettings.stall_seconds)  # Until a run gives its own.
     try:
         main(sys.argv[1:], watchdog.stop)
     except InputError as error:

@@ -13,8 +13,9 @@ from launchers.command import run_command
 from launchers.command_line import parse_settings
 from launchers.stored_run import StoredRun
 from rl_core.errors import InputError
-from rl_core.run.files import local_path, require_writable, write_whole
 from rl_core.settings.fields import option
+from rl_core.storage.sources import PolicySource, find_policy
+from rl_core.system.files import local_path, require_writable, write_atomically
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,16 +40,11 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     if (request.run_dir is None) == (request.export_dir is None):
         raise InputError("Pass either --run_dir, the folder that training printed, or --export_dir.")
     folder = local_path(request.export_dir, "export_dir") if request.export_dir else request.folder
-    is_export = bool(request.export_dir) or (folder / "saved_model.pb").exists()
-    if is_export and request.checkpoint != "newest":
-        raise InputError("An export holds one policy. Leave out --checkpoint, or pass the run's --run_dir.")
-    saved = None if is_export else request.load()
+    policy = request.load(PolicySource(folder, None) if request.export_dir else find_policy(folder))
 
-    from rl_core.evaluation.policy import load_export
     from rl_core.evaluation.scores import evaluate
     from rl_core.evaluation.table import result_lines
 
-    policy = saved or load_export(folder)
     output = local_path(request.output_dir, "output_dir") if request.output_dir else folder
     require_writable(output, "output_dir")
     video = output / "evaluation.mp4" if request.video else None
@@ -69,7 +65,7 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         return
     print("\n".join(result_lines(result)))
     path = output / "evaluation.json"
-    write_whole(path, json.dumps(result, indent=2) + "\n")
+    write_atomically(path, json.dumps(result, indent=2) + "\n")
     films = [own["video"] for own in result.get("tasks", {"": result}).values() if video]
     print(f"\nWrote {', '.join([str(path), *films])}")
 

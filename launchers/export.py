@@ -13,15 +13,20 @@ from launchers.command import run_command
 from launchers.command_line import parse_settings
 from launchers.stored_run import StoredRun
 from rl_core.errors import InputError
-from rl_core.run.files import local_path, require_writable
 from rl_core.settings.fields import option
+from rl_core.storage.sources import find_policy
+from rl_core.system.files import local_path, require_writable
 
 _FOLDERS = {"saved_model": "export", "tf_agents": "export_tf_agents"}
-# What an export holds, and what evaluating it adds.
-_REPLACEABLE = {
-    *("assets", "fingerprint.pb", "policy_specs.pbtxt", "preprocessing.json", "saved_model.pb", "variables"),
-    *("evaluation.json", "evaluation.mp4"),
+_EXPORT = {
+    "assets",
+    "fingerprint.pb",
+    "policy_specs.pbtxt",
+    "preprocessing.json",
+    "saved_model.pb",
+    "variables",
 }
+_EVALUATION = {"evaluation.json", "evaluation.mp4"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +49,10 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     path = request.folder / _FOLDERS[request.format]
     if request.export_dir:
         path = local_path(request.export_dir, "export_dir")
-    _require_replaceable(path)
-    policy = request.load()
+    _require_no_other_files(path)
+    if (source := find_policy(request.folder)).record is None:
+        raise InputError(f"{request.folder} is an export already. Pass the run's folder as --run_dir.")
+    policy = request.load(source)
     assert policy.network is not None
     require_writable(path.parent, "export_dir")
     if request.format == "tf_agents":
@@ -56,16 +63,19 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         from rl_core.evaluation.export import export_policy
 
         export_policy(policy.network, policy.description, path)
+    for name in _EVALUATION:  # They were of the policy that has been replaced.
+        if not (path / name).is_symlink():
+            (path / name).unlink(missing_ok=True)
     print(f"Exported {policy.source.name} ({policy.description['frames']:,} frames) to {path}")
 
 
-def _require_replaceable(path: Path) -> None:
+def _require_no_other_files(path: Path) -> None:
     if path.is_file():
         raise InputError(f"{path} is a file. Pass a new or empty folder as --export_dir.")
     names = {entry.name for entry in path.glob("*")}
-    if others := sorted(names - _REPLACEABLE if "preprocessing.json" in names else names):
+    if others := sorted(names - _EXPORT - _EVALUATION if "preprocessing.json" in names else names):
         raise InputError(
-            f"{path} holds other files, such as {others[0]}, and the export would replace it whole. Move "
+            f"{path} holds other files, such as {others[0]}, which are no part of an export. Move "
             "them, or pass a new or empty folder as --export_dir."
         )
 

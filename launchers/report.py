@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from impala_tf.pbt.settings import PbtSettings
+from launchers.algorithms import DEFAULTS
 from launchers.command import run_command
 from launchers.command_line import parse_settings
 from rl_core.errors import InputError
-from rl_core.run.files import local_path
 from rl_core.settings.fields import Checked, option
+from rl_core.system.files import local_path
 
 if TYPE_CHECKING:
     from rl_core.experiments.report.page import Section
@@ -42,7 +44,9 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
 
     from rl_core.experiments.report.sections import write_report
 
-    page, summary = write_report(roots, output, request.threshold, _lineages)
+    page, summary = write_report(
+        roots, output, request.threshold, _lineages, [*DEFAULTS.values(), PbtSettings()]
+    )
     print("\n".join([*summary, f"Wrote {page}"]))
 
 
@@ -54,8 +58,8 @@ def _folders(text: str) -> list[Path]:
 
 def _lineages(runs: Sequence["RunData"]) -> Iterator["Section"]:
     from impala_tf.pbt.lineage import draw_lineage
-    from impala_tf.pbt.population import read_population
     from rl_core.experiments.report.page import Section
+    from rl_core.storage.population import read_population
 
     populations = [run for run in runs if run.settings["algorithm"] == "pbt"]
     for number, run in enumerate(populations[:_MOST_LINEAGES], start=1):

@@ -1,17 +1,15 @@
-"""The flags that pick a checkpoint of a stored run, and loading it."""
+"""The flags that pick a stored policy, and loading it."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from impala_tf.pbt.population import best_member_folder
 from launchers.algorithms import DEFAULTS, load_algorithm
 from rl_core.errors import InputError
-from rl_core.machine import allotted_cpus
-from rl_core.run.files import local_path
-from rl_core.run.folder import read_record
-from rl_core.runtime import configure_tensorflow
-from rl_core.settings.fields import Checked, option, override
+from rl_core.settings.fields import Checked, option
+from rl_core.storage.sources import PolicySource
+from rl_core.system.files import local_path
+from rl_core.system.machine import allotted_cpus, configure_tensorflow
 
 if TYPE_CHECKING:
     from rl_core.evaluation.policy import Policy
@@ -29,19 +27,17 @@ class StoredRun(Checked):
             raise InputError("--run_dir is missing. Pass the folder that training printed.")
         return local_path(self.run_dir, "run_dir")
 
-    def load(self) -> "Policy":
-        folder = self.folder
-        if (record := read_record(folder)).algorithm == "pbt":
-            folder = best_member_folder(folder)
-            record = read_record(folder)
-        if record.algorithm not in DEFAULTS:
-            raise InputError(
-                f"{self.folder} is a run of {record.algorithm}, which this release lacks. Upgrade."
-            )
-        settings = record.settings(DEFAULTS[record.algorithm])
+    def load(self, source: PolicySource) -> "Policy":
+        """Loads the policy that these flags pick in `source`."""
+        if record := source.record:
+            if record.algorithm not in DEFAULTS:
+                raise InputError(
+                    f"{source.folder} is a run of {record.algorithm}, which this release lacks. Upgrade."
+                )
+            configure_tensorflow(min(record.values.get("op_threads") or 1, allotted_cpus()))
 
-        from rl_core.run.saved import load_policy
+        from rl_core.evaluation.loading import load_source
 
-        configure_tensorflow(min(settings.run.op_threads or 1, allotted_cpus()))
-        settings = override(settings, env=self.env or settings.environment.env)
-        return load_policy(load_algorithm(record.algorithm), settings, folder, self.checkpoint)
+        return load_source(
+            source, lambda name: (load_algorithm(name), DEFAULTS[name]), self.checkpoint, self.env
+        )

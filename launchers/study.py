@@ -14,16 +14,14 @@ from launchers.assignments import Assignment, blaming
 from launchers.command_line import assign, read_flags
 from launchers.flagfiles import find_flagfile
 from rl_core.errors import InputError, suggestion
-from rl_core.settings.fields import Checked, flat_values, format_value, option, options, override
-from rl_core.settings.limits import require_within_memory
+from rl_core.settings.fields import Checked, flat_values, format_value, option, options, override, scopes
 from rl_core.settings.placement import PlacementSettings
 from rl_core.settings.training import TrainingSettings
+from rl_core.system.machine import allotted_memory
 
 MAX_RUNS = 10_000
 
 _LONGEST_NAME = 120
-# Each run is whole and has a folder of its own, so a base's values for these are set aside.
-_OF_THE_SWEEP = {"run_dir": None, "port": None, **flat_values(PlacementSettings())}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,9 +127,10 @@ def _runs_of(
         parents = [flag.parents for flag in flags if flag.name == "base"][-1]
         path = find_flagfile(request.base, [request.algorithm], parents)
         flags[:0] = read_flags([f"--flagfile={path}"], [defaults], [request.algorithm])
-    per_run = flat_values(defaults).keys() - _OF_THE_SWEEP.keys()
+    # Each run is whole and has a folder of its own, so a base's --run_dir or --role is set aside.
+    per_run = {name for name, scope in scopes(defaults).items() if not scope.set_by_sweep}
     settings = assign(defaults, [flag for flag in flags if flag.name in per_run])
-    require_within_memory(settings)
+    settings.require_within(allotted_memory())
     _require_few(request.seeds)
     values = flat_values(settings) | {"base": request.base}
     folder = _folder_name({f.name: values[f.name] for f in combination if f.name not in ("seed", "seeds")})
@@ -149,12 +148,12 @@ def _folder_name(values: dict[str, object]) -> str:
 
 
 def _require_per_run(name: str, algorithm: str) -> None:
-    known = flat_values(DEFAULTS[algorithm])
+    known = scopes(DEFAULTS[algorithm])
     if name not in known:
         raise InputError(
             f"--algorithm={algorithm} has no flag --{name}.{suggestion(name, known, prefix='--')}"
         )
-    if name in _OF_THE_SWEEP:
+    if known[name].set_by_sweep:
         raise InputError(f"The sweep decides each run's --{name}. Leave it out, and see --sweep_dir.")
 
 

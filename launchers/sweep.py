@@ -19,10 +19,10 @@ from launchers.command_line import exit_if_help
 from launchers.study import SweepSettings, read_study
 from rl_core.cluster.ray_extra import require_ray
 from rl_core.experiments.sweep import Sweep, check_sweep, run_sweep
-from rl_core.experiments.sweep_folder import keeping_recipes
-from rl_core.run.console import Console, short_count
-from rl_core.run.files import local_path
-from rl_core.run.folder import new_folder
+from rl_core.experiments.sweep_folder import fit_to_stored_sweep
+from rl_core.storage.folder import new_folder
+from rl_core.system.console import Console, short_count
+from rl_core.system.files import local_path
 
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
@@ -30,7 +30,7 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     request, placement, runs = read_study(arguments)
     load = functools.partial(load_algorithm, request.algorithm)
     folder = local_path(request.sweep_dir, "sweep_dir") if request.sweep_dir else None
-    runs = keeping_recipes(folder, runs) if folder else runs
+    runs = fit_to_stored_sweep(folder, runs, print) if folder else runs
     sweep = Sweep(request.algorithm, load, runs, placement, request.workers)
     if placement.cluster == "ray":
         require_ray()

@@ -10,13 +10,14 @@
 Fields are NumPy arrays in actors and the transport, and tensors inside a compiled function.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import tree
 
 FIRST, MID, LAST = 0, 1, 2
-NO_ROOM = -(2**63)
 
 Array = Any
 
@@ -34,9 +35,7 @@ class Step(NamedTuple):
     """0 where the episode terminated or a life was lost, else 1."""
 
 
-class Unroll(NamedTuple):
-    """T steps of B environments."""
-
+class _UnrollFields(NamedTuple):
     steps: Step
     """[T+1, B]"""
     behaviour: Array
@@ -47,14 +46,46 @@ class Unroll(NamedTuple):
     """[T, B]: the episode's raw score after each transition."""
     episode_length: Array
     """[T, B]: its steps after each transition."""
-    room: Array
-    """[T+1, B]: the room of each observation, or NO_ROOM."""
+    extras: dict[str, Array]
+    """[T+1, B, ...] each: the arrays that `rl_core.environments.extras` lists, by name."""
     env_id: Array
     """[B]"""
     task_id: Array
     """[B]"""
     policy_version: Array
     """[B]: the number of updates behind the weights that acted."""
+
+
+class Unroll(_UnrollFields):
+    """T steps of B environments.
+
+    Version 1 had a field `room` in the place of `extras`. Programs may still pass it and read it.
+    """
+
+    __slots__ = ()
+
+    def __new__(
+        cls,
+        steps: Step,
+        behaviour: Array,
+        initial_state: Array,
+        episode_return: Array,
+        episode_length: Array,
+        room: Array = None,
+        env_id: Array = None,
+        task_id: Array = None,
+        policy_version: Array = None,
+        *,
+        extras: Any = None,
+    ) -> "Unroll":
+        if extras is None:  # Whatever rebuilds a named tuple passes `extras` by position.
+            extras = {"room": room} if hasattr(room, "shape") else room
+        episodes, ids = (episode_return, episode_length), (env_id, task_id, policy_version)
+        return super().__new__(cls, steps, behaviour, initial_state, *episodes, extras, *ids)
+
+    @property
+    def room(self) -> Array:
+        return self.extras["room"]
 
 
 class Transitions(NamedTuple):
@@ -80,7 +111,7 @@ def to_transitions(unroll: Unroll) -> Transitions:
     )
 
 
-TIME_MAJOR = (*Step._fields, "behaviour", "episode_return", "episode_length", "room")
+TIME_MAJOR = ("steps", "behaviour", "episode_return", "episode_length", "extras")
 """The fields whose first axis is time. In the others it is the environment."""
 
 
@@ -102,12 +133,10 @@ def join_environments(*unrolls: Unroll, concatenate: Callable[..., Array] = np.c
 
 
 def _map_fields(function: Callable[..., Array], *unrolls: Unroll) -> Unroll:
-    """Calls `function` with the axis of the environments, and each unroll's array, for every field."""
-    steps = Step(
-        *(function(1, *arrays) for arrays in zip(*(unroll.steps for unroll in unrolls), strict=True))
+    """Calls `function` with the axis of the environments, and each unroll's array, for every array."""
+    return Unroll(
+        *(
+            tree.map_structure(functools.partial(function, int(name in TIME_MAJOR)), *fields)
+            for name, *fields in zip(Unroll._fields, *unrolls, strict=True)
+        )
     )
-    rest = [
-        function(int(name in TIME_MAJOR), *(getattr(unroll, name) for unroll in unrolls))
-        for name in Unroll._fields[1:]
-    ]
-    return Unroll(steps, *rest)

@@ -1,8 +1,8 @@
 """PPO+RND, as the run loop and the library take it."""
 
 from rl_core.algorithm import Algorithm, Passes, SideNetwork
+from rl_core.api import Library
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.library import Library
 from rnd_tf.buffer_memory import describe_buffer
 from rnd_tf.exploration import make_bonus
 from rnd_tf.learner import RndLearner

@@ -1,17 +1,15 @@
 """Sets RND up to be timed as it runs late in training: past its warm-up, with the buffer full."""
 
-import dataclasses
 import os
 from pathlib import Path
 
 import numpy as np
 import psutil
 
-from rl_core.algorithm import Algorithm, Stopping
+from rl_core.algorithm import Stopping
 from rl_core.environments.random_play import random_play
-from rl_core.machine import allotted_cpus
-from rl_core.run.native_output import divert_native_stderr
-from rnd_tf.agent import RND
+from rl_core.system.console import divert_native_stderr
+from rl_core.system.machine import allotted_cpus
 from rnd_tf.frames import newest_frames
 from rnd_tf.learner import RndLearner
 from rnd_tf.network import RndNetwork
@@ -27,11 +25,7 @@ class FullBuffer:
         self._is_stopping = is_stopping
         self.memory_bytes = 0
 
-    @property
-    def algorithm(self) -> Algorithm:
-        return dataclasses.replace(RND, make_learner=self._make_learner)
-
-    def _make_learner(self, network: RndNetwork, settings: RndSettings) -> RndLearner:
+    def make_learner(self, network: RndNetwork, settings: RndSettings) -> RndLearner:
         learner = RndLearner(network, settings)
         learner.warm_up_steps = min(learner.warm_up_steps, _WARM_UP_STEPS)
         if not (learner.exploration and settings.has_buffer):

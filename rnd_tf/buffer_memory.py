@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rl_core.environments.random_play import random_play
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.run.replay_memory import compressed_size, memory_warning
+from rl_core.training.memory import compressed_size, memory_warning
 from rnd_tf.frames import newest_frames
 from rnd_tf.settings import BOOKKEEPING_BYTES_PER_FRAME, RndSettings
 

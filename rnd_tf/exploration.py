@@ -5,13 +5,13 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
+from rl_core.bonuses.rnd import RndBonus
+from rl_core.bonuses.samplers import make_sampler
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.seeds import Stream, derive_seed
-from rl_core.stopwatch import Stopwatch
-from rnd_tf.ages import age_figures
-from rnd_tf.bonus import RndBonus
+from rl_core.system.seeds import Stream, derive_seed
+from rl_core.system.timing import Stopwatch
+from rnd_tf.ages import age_metrics
 from rnd_tf.frames import frame_spec, newest_frames
-from rnd_tf.samplers import make_sampler
 from rnd_tf.settings import RndSettings
 
 # PER-v2 can keep a frame for ever. Its ages get bins up to this many times M.
@@ -48,7 +48,7 @@ class Exploration(tf.Module):
         self.bonus.observe(frames)
         self._sampling = Stopwatch()
         self._drawn_ages: list[np.ndarray] = []
-        self._figures = {"bonus": bonuses.mean(), "bonus_max": bonuses.max(), "bonus_error": errors.mean()}
+        self._metrics = {"bonus": bonuses.mean(), "bonus_max": bonuses.max(), "bonus_error": errors.mean()}
         with self._sampling:
             self.sampler.add(frames, errors)
         return bonuses
@@ -63,15 +63,15 @@ class Exploration(tf.Module):
         return {"predictor_loss": errors.mean()}
 
     def end(self) -> dict[str, float]:
-        """Returns the iteration's figures."""
-        figures, predictor = dict(self._figures), self._settings.predictor
+        """Returns the iteration's metrics."""
+        metrics, predictor = dict(self._metrics), self._settings.predictor
         if not predictor.has_buffer:
-            return figures
+            return metrics
         with self._sampling:
-            figures |= self.sampler.end_iteration()
+            metrics |= self.sampler.end_iteration()
             oldest = (
                 predictor.buffer_rollouts * (_PER_V2_AGE_RANGE if predictor.sampler == "per_v2" else 1) - 1
             )
-            figures |= age_figures("stored_age", self.sampler.ages(self.sampler.stored_serials()), oldest)
-            figures |= age_figures("drawn_age", np.concatenate(self._drawn_ages), oldest)
-        return figures | {"buffer_seconds": self._sampling.seconds}
+            metrics |= age_metrics("stored_age", self.sampler.ages(self.sampler.stored_serials()), oldest)
+            metrics |= age_metrics("drawn_age", np.concatenate(self._drawn_ages), oldest)
+        return metrics | {"buffer_seconds": self._sampling.seconds}

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from rl_core.recursion import accumulate_backwards, estimator_inputs
+from rl_core.ops.returns import accumulate_backwards, estimator_inputs
 from rl_core.trajectory import Array
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import tensorflow as tf
 
 from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
-from rl_core.distributions import distribution_for
-from rl_core.figures import combine_figures
-from rl_core.optimizer import Optimizer
-from rl_core.replicas import compile_step, run_on_replicas
-from rl_core.rewards import learning_transitions
+from rl_core.ops.distributions import distribution_for
+from rl_core.ops.metrics import combine_metrics
+from rl_core.ops.optimizer import Optimizer
+from rl_core.ops.replicas import compile_step, run_on_replicas
+from rl_core.ops.rewards import learning_transitions
 from rl_core.trajectory import Step, Unroll, select_environments, to_transitions
 from rnd_tf.exploration import Exploration
 from rnd_tf.losses import Targets, ppo_loss, ppo_targets
@@ -64,7 +64,7 @@ class RndLearner(Learner):
         # Last, so that the policy's input stays as it was when it acted.
         for part, _ in minibatches:
             self.compiled_tracking(part.steps)
-        return combine_figures(steps) | (exploration.end() if exploration else {})
+        return combine_metrics(steps) | (exploration.end() if exploration else {})
 
     def close(self) -> None:
         if self.exploration:
@@ -92,5 +92,5 @@ class RndLearner(Learner):
 
     def _descend(self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            loss, figures = self.loss(unroll, targets)
-        return figures | {"loss": loss} | self.optimizer.descend(tape, loss, budget_spent)
+            loss, metrics = self.loss(unroll, targets)
+        return metrics | {"loss": loss} | self.optimizer.descend(tape, loss, budget_spent)

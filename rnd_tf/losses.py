@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from rl_core.distributions import Distribution
-from rl_core.recursion import masked_mean, standardised
+from rl_core.ops.distributions import Distribution
+from rl_core.ops.masking import masked_mean, standardised
 from rl_core.trajectory import Transitions
 from rnd_tf.gae import gae
 from rnd_tf.settings import PpoSettings
@@ -64,7 +64,7 @@ def ppo_loss(
 ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
     """L = mean[−min(ρ·A, clip(ρ, 1 ± ε)·A) + value_cost·½·Σ_heads (R − V)² − entropy_cost·H(π)]
 
-    All tensors are [T, B]. A head whose coefficient is 0 is not trained. Returns the loss and figures to log.
+    All tensors are [T, B]. A head whose coefficient is 0 is not trained. Returns the loss and metrics to log.
     """
     valid, advantages = transitions.valid, targets.advantages
     if settings.normalise_advantages:
@@ -78,19 +78,19 @@ def ppo_loss(
         "clipped_share": tf.cast(tf.not_equal(rhos, clipped), rhos.dtype),
         "kl_divergence": rhos - 1 - log_rhos,
     }
-    figures = {name: masked_mean(term, valid) for name, term in per_step.items()}
-    loss = figures["policy_loss"] - settings.entropy_cost * figures["entropy"]
+    metrics = {name: masked_mean(term, valid) for name, term in per_step.items()}
+    loss = metrics["policy_loss"] - settings.entropy_cost * metrics["entropy"]
     if settings.extrinsic_coefficient:
-        figures["value"] = masked_mean(values.extrinsic, valid)
-        figures["value_loss"] = masked_mean(
+        metrics["value"] = masked_mean(values.extrinsic, valid)
+        metrics["value_loss"] = masked_mean(
             0.5 * tf.square(targets.returns.extrinsic - values.extrinsic), valid
         )
-        loss += settings.value_cost * figures["value_loss"]
+        loss += settings.value_cost * metrics["value_loss"]
     if settings.intrinsic_coefficient:
         every_row = tf.ones_like(valid)
-        figures["intrinsic_value"] = masked_mean(values.intrinsic, every_row)
-        figures["intrinsic_value_loss"] = masked_mean(
+        metrics["intrinsic_value"] = masked_mean(values.intrinsic, every_row)
+        metrics["intrinsic_value_loss"] = masked_mean(
             0.5 * tf.square(targets.returns.intrinsic - values.intrinsic), every_row
         )
-        loss += settings.value_cost * figures["intrinsic_value_loss"]
-    return loss, figures
+        loss += settings.value_cost * metrics["intrinsic_value_loss"]
+    return loss, metrics

@@ -5,10 +5,9 @@ import tensorflow as tf
 from rl_core.environments.specs import ActionSpec, EnvironmentSpec
 from rl_core.networks import torsos
 from rl_core.networks.body import BodyParts
-from rl_core.networks.core import recur
-from rl_core.networks.initializers import linear_head
-from rl_core.networks.policy_head import PolicyHead
+from rl_core.networks.heads import PolicyHead, linear_head
 from rl_core.networks.policy_network import NetworkOutput, PolicyNetwork
+from rl_core.networks.recurrent import recur
 from rl_core.settings.training import NetworkSettings
 from rl_core.trajectory import Step
 from rnd_tf.losses import Streams

@@ -4,13 +4,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from rl_core.adapters.agent import Figures, LearnerAgent
-from rl_core.distributions import SeedStream
+from rl_core.adapters.agent import LearnerAgent
+from rl_core.bonuses.rnd import RndBonus
 from rl_core.errors import InputError
-from rl_core.seeds import Stream, derive_seed
+from rl_core.ops.distributions import SeedStream
+from rl_core.ops.replicas import Metrics
+from rl_core.system.seeds import Stream, derive_seed
 from rl_core.trajectory import Unroll, slice_environments
 from rnd_tf.agent import LIBRARY
-from rnd_tf.bonus import RndBonus
 from rnd_tf.losses import Targets
 
 
@@ -35,15 +36,15 @@ class RndAgent(LearnerAgent):
         """None in plain PPO. Unless it has observed random play, the first rollout starts its statistics."""
         return self.learner.exploration.bonus if self.learner.exploration else None
 
-    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Figures:
+    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Metrics:
         bonus, ppo, frames = self.bonus, self.settings.ppo, self._frames(unroll)
-        bonuses, figures = tf.zeros_like(unroll.steps.reward[1:]), {}
+        bonuses, metrics = tf.zeros_like(unroll.steps.reward[1:]), {}
         if bonus:
             assert bonus.encoder.moments is not None
             tf.cond(bonus.encoder.moments.count < 1, lambda: bonus.compiled_observe(frames), lambda: None)
             bonuses = bonus.compiled_scale(_shaped_like(bonus.compiled_errors(frames), bonuses))
             bonus.compiled_observe(frames)
-            figures["bonus"] = tf.reduce_mean(bonuses)
+            metrics["bonus"] = tf.reduce_mean(bonuses)
         steps = []
         for part, targets in (
             self._minibatches(unroll, self.learner.compiled_targets(unroll, bonuses)) * ppo.epochs
@@ -54,9 +55,9 @@ class RndAgent(LearnerAgent):
                     bonus.compiled_train(self._draw(frames), budget_spent)
                 )
         self.network.body.track_observations(unroll.steps)
-        return figures | {name: tf.reduce_mean([step[name] for step in steps]) for name in steps[0]}
+        return metrics | {name: tf.reduce_mean([step[name] for step in steps]) for name in steps[0]}
 
-    def _evaluate_loss(self, unroll: Unroll) -> tuple[tf.Tensor, Figures]:
+    def _evaluate_loss(self, unroll: Unroll) -> tuple[tf.Tensor, Metrics]:
         bonuses = tf.zeros_like(unroll.steps.reward[1:])
         if bonus := self.bonus:
             errors = _shaped_like(bonus.compiled_errors(self._frames(unroll)), bonuses)

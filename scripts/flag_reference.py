@@ -68,7 +68,7 @@ def _default(setting: Option) -> str:
 
 def _meaning(setting: Option) -> str:
     choices = f" One of {', '.join(f'`{choice}`' for choice in setting.choices)}." if setting.choices else ""
-    return f"{setting.help}{choices}{' *Fixed*.' if setting.fixed else ''}"
+    return f"{setting.help}{choices}{' *Fixed*.' if setting.scope.fixed else ''}"
 
 
 if __name__ == "__main__":

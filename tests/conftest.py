@@ -1,13 +1,13 @@
 import pytest
 from hypothesis import settings
 
-from rl_core.runtime import configure_tensorflow, prepare_libraries
+from rl_core.system.machine import configure_tensorflow, prepare_libraries
 from tests.processes import starter
 
 prepare_libraries()
 configure_tensorflow(op_threads=1, callers=3)
 
-from rl_core.devices import hide_gpus, split_cpu  # noqa: E402
+from rl_core.ops.devices import hide_gpus, split_cpu  # noqa: E402
 
 hide_gpus()
 split_cpu(2)

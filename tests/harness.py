@@ -9,15 +9,15 @@ import numpy as np
 
 from launchers.algorithms import DEFAULTS, load_algorithm
 from rl_core.acting.actor import Actor
+from rl_core.api import train
 from rl_core.environments.factory import make_environments
 from rl_core.evaluation.description import describe_policy
 from rl_core.evaluation.policy import Policy
-from rl_core.run.console import Console
-from rl_core.run.preparation import prepare
-from rl_core.run.training import train
 from rl_core.settings.fields import override
+from rl_core.system.console import Console
+from rl_core.training.setup import prepare
+from rl_core.transport.backends import open_transport
 from rl_core.transport.records import RecordFormat
-from rl_core.transport.server import UnrollServer
 
 SMALL = {
     "num_actors": 1,
@@ -59,23 +59,23 @@ def make_actor(settings, network, seed=0):
 
 
 @contextlib.contextmanager
-def reverb_server(settings, network, *arguments):
-    """Yields a real server and a writer to it."""
+def small_transport(settings, network, *arguments):
+    """Yields a real transport and a writer to it."""
     record_format = RecordFormat(network.spec, network.body.state_size, settings.acting.unroll_length)
     with (
-        contextlib.closing(UnrollServer(record_format, settings.acting, *arguments)) as server,
-        contextlib.closing(server.writer()) as writer,
+        contextlib.closing(open_transport(record_format, settings.acting, *arguments)) as transport,
+        contextlib.closing(transport.writer()) as writer,
     ):
-        yield server, writer
+        yield transport, writer
 
 
 def unrolls_through_reverb(settings, network, count):
     actor, unrolls = make_actor(settings, network), []
-    with reverb_server(settings, network) as (server, writer):
+    with small_transport(settings, network) as (transport, writer):
         for _ in range(count):
             writer.write(actor.unroll(settings.acting.unroll_length))
-            assert writer.flush(30) and server.wait_for(settings.acting.batch_size, 30)
-            unrolls.append(server.take(settings.acting.batch_size))
+            assert writer.flush(30) and transport.queue.wait_for(settings.acting.batch_size, 30)
+            unrolls.append(transport.format.unpack(transport.queue.take(settings.acting.batch_size)))
     return unrolls
 
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from rl_core.run.log_reading import last_line
+from rl_core.storage.log_reading import last_line
 
 
 def command(name, *arguments):

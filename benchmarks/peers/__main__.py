@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.learning import Outcome
 from benchmarks.peers import throughput, time_to_score
 from benchmarks.peers.commands import install
-from rl_core.machine import allotted_cpus, describe_hardware
+from rl_core.system.machine import allotted_cpus, describe_hardware
 
 
 def summary(values: list[float], digits: int = 0) -> str:

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from rl_core.machine import allotted_cpus
+from rl_core.system.machine import allotted_cpus
 
 _HERE = Path(__file__).parent
 # The shallow network, in one pass. Its V-trace option crashes in 2.1.1, so it runs its own loss, which takes

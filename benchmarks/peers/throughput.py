@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.peers.commands import output_of, peer_frames, pfrl, sample_factory
-from rl_core.run.log_reading import last_line
+from rl_core.storage.log_reading import last_line
 
 _START_SECONDS, _WARM_SECONDS = 150, 4
 _TABLE_G1_BATCH = ["--batch_size=640", "--train_for_env_steps=1000000000"]

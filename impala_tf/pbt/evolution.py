@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from impala_tf.pbt.population import Member, Population, Round, member_folder
 from impala_tf.pbt.rules import choose_donor, draw_start, perturb, recent_fitness
 from impala_tf.pbt.settings import PbtSettings
 from impala_tf.pbt.turn import TurnResult
-from rl_core.run.files import whole_folder
-from rl_core.seeds import Stream, derive_seed
+from rl_core.storage.checkpoints import CHECKPOINT_FILES
+from rl_core.storage.population import Member, Population, Round, member_folder
+from rl_core.system.files import atomic_folder, remove_owned_folder
+from rl_core.system.seeds import Stream, derive_seed
 
 _INHERITED = "inherited"
 
@@ -65,12 +66,13 @@ def end_round(
         if donor is not None:
             # A copy, because the donor trains on and drops its old checkpoints.
             member.inherits = f"{_INHERITED}/round-{number}-member-{index}"
-            with whole_folder(folder / member.inherits) as draft:
+            with atomic_folder(folder / member.inherits, CHECKPOINT_FILES) as draft:
                 shutil.copytree(results[donor].checkpoint, draft, dirs_exist_ok=True)
     population = Population(members, [*population.rounds, record])
     population.write(folder)
-    for stale in set((folder / _INHERITED).glob("*")) - {folder / m.inherits for m in members if m.inherits}:
-        shutil.rmtree(stale)
+    pending = {folder / member.inherits for member in members if member.inherits}
+    for stale in {*folder.glob(f"{_INHERITED}/*round-*-member-*/")} - pending:
+        remove_owned_folder(stale, CHECKPOINT_FILES)
     return population
 
 

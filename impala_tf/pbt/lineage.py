@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from impala_tf.pbt.population import Population, Round
+from rl_core.storage.population import Population, Round
 
 
 def draw_lineage(population: Population) -> Figure:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from impala_tf.pbt.settings import EvolutionSettings, StartSettings
-from rl_core.task_scores import fitness
+from rl_core.environments.atari.scores import fitness
 
 Hyperparameters = dict[str, float]
 """By the names of their flags."""

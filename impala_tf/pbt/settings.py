@@ -60,7 +60,9 @@ class TurnSettings(Checked):
         "environment if that is more, but at most a 20th of the budget.",
         at_least=1,
     )
-    workers: int | None = option(None, "Members that train at once. Default: follows the CPUs.", at_least=1)
+    workers: int | None = option(
+        None, "Members that train at once. Default: follows the CPUs.", at_least=1, follows_machine=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

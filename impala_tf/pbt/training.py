@@ -6,30 +6,32 @@ import io
 import statistics
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from impala_tf.agent import IMPALA, load
 from impala_tf.pbt.evolution import end_round, first_population
 from impala_tf.pbt.lineage import draw_lineage
-from impala_tf.pbt.population import Population, best_member_folder, read_population
 from impala_tf.pbt.settings import PbtSettings
 from impala_tf.pbt.turn import Turn, TurnResult, take_turn
 from rl_core.cluster.pool import Pool, open_pool
 from rl_core.cluster.workload import Workload
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.errors import InputError, RunError
-from rl_core.evaluation.export import export_policy
-from rl_core.run.console import Console, short_count
-from rl_core.run.earlier_recipe import keeping_run_dirs_recipe
-from rl_core.run.files import write_whole
-from rl_core.run.folder import changes_on_resume, claim, folder_for, write_record
-from rl_core.run.preparation import prepare_on_cpu
+from rl_core.evaluation.export import export_run, require_replaceable
 from rl_core.settings.fields import override
-from rl_core.settings.resolve import resolve
-from rl_core.transport.listening import require_usable
+from rl_core.settings.text import describe_change
+from rl_core.storage.folder import EXPORT, folder_for, has_trained, is_export_due, lock_folder, set_export_due
+from rl_core.storage.migrations import fit_to_stored_run
+from rl_core.storage.population import PBT, Population, read_population
+from rl_core.storage.record import PendingRecord, read_record, require_resumable
+from rl_core.system.console import Console, short_count
+from rl_core.system.files import write_atomically
+from rl_core.training.resolve import resolve
+from rl_core.training.setup import prepare_on_cpu
+from rl_core.training.summary import already_finished
+from rl_core.transport.reverb.listening import require_usable
 
-_NAME = "pbt"
 _POLL_SECONDS, _PLOT_SECONDS = 0.1, 60
 
 
@@ -37,7 +39,8 @@ def train_population(
     settings: PbtSettings, stop: threading.Event, console: Console | None = None
 ) -> Population:
     """Trains in the settings' run folder, from where it stopped if it has been started."""
-    console, settings = console or Console(), keeping_run_dirs_recipe(settings)
+    console = console or Console()
+    settings = fit_to_stored_run(settings, console.say)
     resolved, network = prepare_on_cpu(IMPALA, settings.shared_by_members)
     spec = network.spec
     require_usable(settings.acting.listen, settings.acting.port)
@@ -45,64 +48,108 @@ def train_population(
     workload = Workload(
         size, is_convolutional, settings.run.device, settings.turns.workers, reuses_processes=True
     )
-    folder = folder_for(settings.run.run_dir, _NAME, spec.name)
-    settings = override(settings, run_dir=str(folder), env=spec.name, network=resolved.model.network)
-    with contextlib.closing(open_pool(settings.placement, workload, folder, console)) as pool, claim(folder):
+    folder = folder_for(settings.run.run_dir, PBT, spec.name)
+    settings = override(settings, env=spec.name, network=resolved.model.network)
+    with (
+        contextlib.closing(open_pool(settings.placement, workload, folder, console)) as pool,
+        lock_folder(folder),
+    ):
         if settings.acting.port and pool.workers > 1:
             raise InputError(
                 "Members that train at once cannot share a --port. Leave it out, or pass --workers=1."
             )
-        longest_episodes = _frames_to_every_time_limit(settings, spec, pool.cpus_each)
-        turn_frames = settings.frames_per_turn(longest_episodes)
-        population, resumption = _start_or_resume(folder, settings)
-        console.say(
-            f"PBT of IMPALA on {spec.name}: {len(population.members)} members, {pool.workers} at a time, "
-            f"in turns of {short_count(turn_frames)} frames\nRun folder: {folder}{resumption}"
-        )
-        if turn_frames < longest_episodes:
-            console.say(
-                "Warning: each turn starts new episodes, so those that reach the time limit never count. "
-                f"--turn_frames={longest_episodes} or more would let them."
-            )
-        tasks, plotted = spec.tasks or [spec.name], time.monotonic()
-        with contextlib.closing(pool):  # Members save before the folder is given up.
-            for frames in _round_ends(population.frames, turn_frames, settings.run.total_frames):
-                turns = [Turn(folder, *numbered, frames) for numbered in enumerate(population.members)]
-                if (results := _take_turns(pool, settings, turns, stop)) is None:
-                    break
-                population = end_round(population, results, frames, folder, tasks, settings)
-                console.say(_round_summary(population))
-                if time.monotonic() - plotted > _PLOT_SECONDS:
-                    _plot(population, folder)
-                    plotted = time.monotonic()
-        if population.rounds:
-            _plot(population, folder)
-        if population.frames < settings.run.total_frames:
-            console.say(f"Saved. To go on, run again with --run_dir={folder}")
-            return population
-        best = load(best_member_folder(folder))
-        assert best.network is not None
-        export_policy(best.network, best.description, folder / "export")
-    console.say(f"Done. Member {population.best()} is the best, and is exported to {folder / 'export'}")
+        population, record = _start_or_resume(folder, settings)
+        if population.frames >= settings.run.total_frames:
+            console.say(already_finished(population.frames, record.changes))
+        else:
+            require_replaceable(folder / EXPORT)
+            turn_frames = _announce_turns(population, record, folder, settings, spec, pool, console)
+            # Members save before the record is written and the folder is given up.
+            with _recording_once_trained(record, folder), contextlib.closing(pool):
+                plotted = time.monotonic()
+                for frames in _round_ends(population.frames, turn_frames, settings.run.total_frames):
+                    turns = [Turn(folder, *numbered, frames) for numbered in enumerate(population.members)]
+                    if (results := _take_turns(pool, settings, turns, stop)) is None:
+                        break
+                    record.write()
+                    set_export_due(folder, True)
+                    population = end_round(
+                        population, results, frames, folder, spec.tasks or [spec.name], settings
+                    )
+                    console.say(_round_summary(population))
+                    if time.monotonic() - plotted > _PLOT_SECONDS:
+                        _plot(population, folder)
+                        plotted = time.monotonic()
+        _finish(population, folder, settings, console)
     return population
 
 
-def _start_or_resume(folder: Path, settings: PbtSettings) -> tuple[Population, str]:
-    """Returns the population, and a line to add to the announcement if it is resumed."""
-    changes, is_resumed = changes_on_resume(folder, _NAME, settings), (folder / "members").exists()
-    if refused := [change for change in changes if change.startswith("--max_gradient_norm=")]:
-        raise InputError(f"The members have their own clip norms by now. Resume without {refused[0]}.")
-    population = read_population(folder) if is_resumed else first_population(settings)
-    write_record(folder, _NAME, settings)
-    population.write(folder)
-    line = f"\nResuming after round {len(population.rounds)}{''.join(f', {change}' for change in changes)}."
-    return population, line if is_resumed else ""
+def _start_or_resume(folder: Path, settings: PbtSettings) -> tuple[Population, PendingRecord]:
+    require_resumable(folder, PBT, settings)
+    if not has_trained(folder):
+        population, record = first_population(settings), PendingRecord(folder, PBT, settings, frames=0)
+        record.write()
+        population.write(folder)
+        return population, record
+    stored, asked = read_record(folder).values["max_gradient_norm"], settings.optimization.max_gradient_norm
+    if asked != stored:
+        change = describe_change("max_gradient_norm", stored, asked)
+        raise InputError(f"The members have their own clip norms by now. Resume without {change}.")
+    population = read_population(folder)
+    return population, PendingRecord(folder, PBT, settings, population.frames)
 
 
-def _frames_to_every_time_limit(settings: PbtSettings, spec: EnvironmentSpec, cpus: int) -> int:
-    acting = resolve(settings, spec, cpus).acting
-    assert acting.num_actors and acting.envs_per_actor
-    return acting.num_actors * acting.envs_per_actor * (spec.time_limit or 0)
+def _announce_turns(
+    population: Population,
+    record: PendingRecord,
+    folder: Path,
+    settings: PbtSettings,
+    spec: EnvironmentSpec,
+    pool: Pool,
+    console: Console,
+) -> int:
+    """Prints the start-up summary, and returns the frames in a turn."""
+    environments = resolve(settings, spec, pool.cpus_each).acting.layout.environments
+    longest_episodes = environments * (spec.time_limit or 0)
+    turn_frames = settings.frames_per_turn(longest_episodes)
+    console.say(
+        f"PBT of IMPALA on {spec.name}: {len(population.members)} members, {pool.workers} at a time, "
+        f"in turns of {short_count(turn_frames)} frames\nRun folder: {folder}"
+    )
+    if has_trained(folder):
+        console.say(f"Resuming after round {', '.join([str(len(population.rounds)), *record.changes])}.")
+    if turn_frames < longest_episodes:
+        console.say(
+            "Warning: each turn starts new episodes, so those that reach the time limit never count. "
+            f"--turn_frames={longest_episodes} or more would let them."
+        )
+    return turn_frames
+
+
+@contextlib.contextmanager
+def _recording_once_trained(record: PendingRecord, folder: Path) -> Iterator[None]:
+    """Writes the record on the way out if any member has saved an update, as in a round that is cut short."""
+    pattern = "members/*/checkpoints/update-*"
+    before = set(folder.glob(pattern))
+    try:
+        yield
+    finally:
+        if set(folder.glob(pattern)) - before:
+            record.write()
+
+
+def _finish(population: Population, folder: Path, settings: PbtSettings, console: Console) -> None:
+    """Brings the plot up to date, and the export too once the budget is spent."""
+    if population.rounds and is_export_due(folder):
+        _plot(population, folder)
+    if population.frames < settings.run.total_frames:
+        console.say(f"Saved. To go on, run again with --run_dir={folder}")
+        return
+    if is_export_due(folder):
+        best = load(folder)
+        assert best.network is not None
+        export_run(best.network, best.description, folder)
+    console.say(f"Done. Member {population.best()} is the best, and is exported to {folder / EXPORT}")
 
 
 def _round_ends(done: int, turn_frames: int, budget: int) -> list[int]:
@@ -143,4 +190,4 @@ def _round_summary(population: Population) -> str:
 def _plot(population: Population, folder: Path) -> None:
     picture = io.BytesIO()
     draw_lineage(population).savefig(picture, format="png", dpi=100)
-    write_whole(folder / "lineage.png", picture.getvalue())
+    write_atomically(folder / "lineage.png", picture.getvalue())

@@ -1,26 +1,24 @@
 """One member's turn at training."""
 
-import dataclasses
 import threading
 from pathlib import Path
 from typing import NamedTuple
 
 from impala_tf.agent import IMPALA
 from impala_tf.learner import ImpalaLearner
-from impala_tf.pbt.population import Member, member_folder
 from impala_tf.settings import ImpalaSettings
 from rl_core.errors import DivergedError, InputError
-from rl_core.run.checkpoints import Checkpoints
-from rl_core.run.console import Console
-from rl_core.run.folder import claim, has_trained, write_record
-from rl_core.run.loop import learn
-from rl_core.run.native_output import divert_native_stderr
-from rl_core.run.preparation import prepare
-from rl_core.run.progress import Progress
-from rl_core.run.state import Run
-from rl_core.run.warm_up import warm_up
-from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.fields import override
+from rl_core.storage.checkpoints import Progress
+from rl_core.storage.folder import has_trained
+from rl_core.storage.population import Member, member_folder
+from rl_core.system.console import Console
+from rl_core.system.seeds import Stream, derive_seed
+from rl_core.training.lifecycle import open_run
+from rl_core.training.loop import learn
+from rl_core.training.run import Run
+from rl_core.training.setup import set_up
+from rl_core.training.warm_up import warm_up
 
 
 class Turn(NamedTuple):
@@ -38,75 +36,63 @@ class TurnResult(NamedTuple):
     could_not_inherit: bool = False
 
 
-class Seat:
-    """A learner that is compiled once, and that members take turns in. Each has an ordinary run folder."""
+class Worker:
+    """Trains one member after another in a learner that is compiled once. Each has an ordinary run folder."""
 
     def __init__(self, settings: ImpalaSettings, stop: threading.Event) -> None:
-        self._settings, network = prepare(IMPALA, settings)
-        self._stop = stop
-        self.learner = ImpalaLearner(network, self._settings)
+        self._setup, self._stop = set_up(IMPALA, settings), stop
+        assert isinstance(self._setup.learner, ImpalaLearner)
+        self.learner = self._setup.learner
 
     def take(self, turn: Turn) -> TurnResult | None:
-        """Goes on from the member's newest checkpoint, so a turn can be taken again after a kill.
+        """Trains on from the member's newest checkpoint, so a turn can be taken again after a kill.
 
         Returns None if it is told to stop before the member has one.
         """
         folder, member = member_folder(turn.folder, turn.number), turn.member
+        console = Console(prefix=f"Member {turn.number}: ")
         settings = override(
-            self._settings,
-            run_dir=str(folder),
-            seed=derive_seed(self._settings.run.seed, Stream.MEMBER, turn.number),
+            self._setup.settings,
+            seed=derive_seed(self._setup.settings.run.seed, Stream.MEMBER, turn.number),
             total_frames=turn.until_frames,
             **member.hyperparameters,
         )
-        with claim(folder):
-            write_record(folder, IMPALA.name, settings)
-            with divert_native_stderr(folder / "libraries.log"):
-                run = self._new_run(turn, settings, self.learner)
-                if not (has_trained(folder) or self._save_first_weights(turn, settings)):
+        if not has_trained(folder):
+            with open_run(self._setup.rebuilt(settings), folder, self._stop, console) as run:
+                if not warm_up(run):
                     return None
-                run = dataclasses.replace(run, progress=run.checkpoints.resume())
-                could_not_inherit = False
-                # Once it has saved an update of this turn, its own checkpoint holds what it inherited.
-                if run.progress.updates <= member.updates:
-                    could_not_inherit = bool(member.inherits) and not _inherit(run, turn)
-                    # It gets one even if it is ahead already, as after a resume with shorter turns.
-                    frames = max(turn.until_frames, run.progress.frames + 1)
-                    run = dataclasses.replace(run, settings=override(settings, total_frames=frames))
-                self.learner.adapt(**member.hyperparameters)
-                has_diverged = _learn_or_diverge(run)
+        with open_run(self._setup._replace(settings=settings), folder, self._stop, console) as run:
+            # Once it has saved an update of this turn, its own checkpoint holds what it inherited.
+            is_starting = run.progress.updates <= member.updates
+            could_not_inherit = is_starting and bool(member.inherits) and not _inherit(run, turn)
+            self.learner.adapt(**member.hyperparameters)
+            has_diverged = False
+            try:
+                # It gets one update even if it is ahead already, as after a resume with shorter turns.
+                if is_starting or not run.is_finished:
+                    learn(run, at_least_once=is_starting)
+            except DivergedError as error:  # PBT is there to weed out bad hyperparameters.
+                console.say(str(error))
+                has_diverged = True
         return TurnResult(run.progress, run.checkpoints.newest_first()[0], has_diverged, could_not_inherit)
 
-    def _save_first_weights(self, turn: Turn, settings: ImpalaSettings) -> bool:
-        run = self._new_run(turn, settings, ImpalaLearner(prepare(IMPALA, settings)[1], settings))
-        if is_warm := warm_up(run):
-            run.checkpoints.save(run.progress)
-        return is_warm
 
-    def _new_run(self, turn: Turn, settings: ImpalaSettings, learner: ImpalaLearner) -> Run:
-        folder, console = member_folder(turn.folder, turn.number), Console(prefix=f"Member {turn.number}: ")
-        checkpoints = Checkpoints(folder, console.say, network=learner.network, learner=learner)
-        return Run(
-            IMPALA, settings, folder, learner.network, learner, checkpoints, Progress(), console, self._stop
-        )
-
-
-_seat: tuple[ImpalaSettings, Seat] | None = None
+_worker: tuple[ImpalaSettings, Worker] | None = None
 
 
 def take_turn(settings: ImpalaSettings, turn: Turn, stop: threading.Event) -> TurnResult | None:
-    """A worker's job, which keeps its seat for the next. Returns None if it is told to stop."""
-    global _seat
+    """Runs a turn in this process's `Worker`, which stays for the next. Returns None if it is stopped."""
+    global _worker
     if stop.is_set():
         return None
-    if _seat is None or _seat[0] != settings:
-        _seat = settings, Seat(settings, stop)
-    result = _seat[1].take(turn)
+    if _worker is None or _worker[0] != settings:
+        _worker = settings, Worker(settings, stop)
+    result = _worker[1].take(turn)
     return None if stop.is_set() else result
 
 
 def _inherit(run: Run, turn: Turn) -> bool:
-    """Whether the copy could be read. If not, the member keeps its own weights."""
+    """Loads the donor's checkpoint, and returns whether it could. If not, the member keeps its own."""
     try:
         run.checkpoints.restore([turn.folder / str(turn.member.inherits)])
     except InputError:
@@ -114,14 +100,3 @@ def _inherit(run: Run, turn: Turn) -> bool:
         run.checkpoints.resume()
         return False
     return True
-
-
-def _learn_or_diverge(run: Run) -> bool:
-    """Whether it diverged. Bad hyperparameters are what PBT weeds out, so they do not end the population."""
-    try:
-        if run.progress.frames < run.settings.run.total_frames:
-            learn(run)
-    except DivergedError as error:
-        run.console.say(str(error))
-        return True
-    return False

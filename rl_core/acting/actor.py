@@ -5,16 +5,17 @@ import threading
 import numpy as np
 
 from rl_core.acting.policy import ActingPolicy
-from rl_core.acting.weights import Weights, weight_loader
+from rl_core.acting.weights import weight_loader
 from rl_core.algorithm import Algorithm
 from rl_core.environments.batch import EnvironmentBatch
 from rl_core.environments.factory import make_environments
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.networks.policy_network import PolicyNetwork
-from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.training import TrainingSettings
-from rl_core.stopwatch import Stopwatch
+from rl_core.system.seeds import Stream, derive_seed
+from rl_core.system.timing import Stopwatch
 from rl_core.trajectory import Step, Unroll
+from rl_core.transport.base import Weights
 
 
 class Actor:
@@ -40,7 +41,7 @@ class Actor:
         environments = self._environments
         initial_state = self._policy.state
         steps, behaviour, returns, lengths = [environments.current], [], [], []
-        rooms = [environments.simulator.rooms]
+        extras = [environments.simulator.extras]
         for _ in range(length):
             if stop is not None and stop.is_set():
                 return None
@@ -51,14 +52,14 @@ class Actor:
             behaviour.append(parameters)
             returns.append(environments.episode_return)
             lengths.append(environments.episode_length)
-            rooms.append(environments.simulator.rooms)
+            extras.append(environments.simulator.extras)
         return Unroll(
             steps=Step(*(np.stack(rows) for rows in zip(*steps, strict=True))),
             behaviour=np.stack(behaviour),
             initial_state=initial_state,
             episode_return=np.stack(returns),
             episode_length=np.stack(lengths),
-            room=np.stack(rooms),
+            extras={name: np.stack([row[name] for row in extras]) for name in extras[0]},
             env_id=self._env_ids,
             task_id=environments.task_ids,
             policy_version=np.full(environments.size, self.policy_version, np.int64),
@@ -74,15 +75,14 @@ def make_actor(
     settings: TrainingSettings,
     first_update: int,
     threads: int,
-    task: int,
+    actor_index: int,
 ) -> Actor:
-    """The actor numbered `task`, whose emulators get `threads`."""
-    size, environment = settings.acting.envs_per_actor, settings.environment
-    assert size, "The settings must be resolved."
+    """Builds an actor with its own environments, network and seeds. Its emulators get `threads`."""
+    size, environment = settings.acting.layout.envs_per_actor, settings.environment
     # The update count keeps an actor that starts again from replaying the episodes that it began with.
-    seed = derive_seed(settings.run.seed, Stream.ACTOR, task, first_update)
+    seed = derive_seed(settings.run.seed, Stream.ACTOR, actor_index, first_update)
     environments = make_environments(
         environment, size, derive_seed(seed, Stream.ENVIRONMENT), threads, rooms=environment.count_rooms
     )
     network = algorithm.make_network(spec, settings)
-    return Actor(environments, network, derive_seed(seed, Stream.ACTIONS), task * size)
+    return Actor(environments, network, derive_seed(seed, Stream.ACTIONS), actor_index * size)

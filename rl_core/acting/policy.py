@@ -1,11 +1,13 @@
 """Chooses actions for a batch of environments with one compiled call per step."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
 
-from rl_core.direct_call import DirectCall
-from rl_core.distributions import SeedStream, distribution_for
 from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.ops.distributions import SeedStream, distribution_for
 from rl_core.trajectory import Step
 
 
@@ -39,3 +41,19 @@ class ActingPolicy:
         """Returns the actions and the parameters of the distribution they came from."""
         actions, parameters = self._choose(*(tf.constant(getattr(step, name)) for name in self._fields))
         return actions.numpy(), parameters.numpy()
+
+
+class DirectCall:
+    """Calls a compiled function without tf.function's argument checks, which cost more than a small network.
+
+    It takes tensors that match the signature, in order, and returns the function's tensors as a list.
+    """
+
+    def __init__(self, function: Callable[..., Sequence[tf.Tensor]], *signature: tf.TensorSpec) -> None:
+        self._concrete = tf.function(function, autograph=False).get_concrete_function(*signature)
+        self._concrete.add_to_graph()
+        self._name, self._captures = self._concrete.name, self._concrete.captured_inputs
+        self._outputs = len(self._concrete.outputs)
+
+    def __call__(self, *tensors: tf.Tensor) -> Sequence[tf.Tensor]:
+        return context.context().call_function(self._name, [*tensors, *self._captures], self._outputs)

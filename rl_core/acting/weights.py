@@ -2,20 +2,23 @@
 
 import collections
 import threading
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Protocol
 
 import tensorflow as tf
 
-
-class Weights(NamedTuple):
-    version: int
-    """The number of updates that led to them."""
-    tensors: Sequence[tf.Tensor]
+from rl_core.transport.base import Weights
 
 
-class WeightBoard:
-    """A network's weights, as they were `lag` updates ago. Tensors are immutable, so threads share them."""
+class WeightSource(Protocol):
+    """Where an actor gets its weights."""
+
+    def after(self, update: int, timeout: float = 0) -> tuple[int, Weights] | None:
+        """Returns the learner's latest update and the weights to act with, once it is past `update`."""
+
+
+class WeightStore:
+    """A `WeightSource` of a network's weights from `lag` updates ago. Threads share the immutable tensors."""
 
     def __init__(self, network: tf.keras.Model, version: int, lag: int = 0) -> None:
         self._history: collections.deque[Weights] = collections.deque(maxlen=lag + 1)
@@ -32,7 +35,6 @@ class WeightBoard:
             self._changed.notify_all()
 
     def after(self, update: int, timeout: float = 0) -> tuple[int, Weights] | None:
-        """The learner's latest update and the weights to act with, once it has got past `update`."""
         with self._changed:
             has_news = self._changed.wait_for(lambda: self._history[-1].version > update, timeout)
             return (self._history[-1].version, self._history[0]) if has_news else None

@@ -6,7 +6,7 @@ Each algorithm's package has its `TFAgent`, such as `impala_tf.ImpalaAgent`.
 import contextlib
 import io
 
-from rl_core.runtime import prepare_libraries
+from rl_core.system.machine import prepare_libraries
 
 prepare_libraries()
 # TF-Agents imports the old Gym, which prints a notice that no warning filter stops.

@@ -9,23 +9,20 @@ from tf_agents.trajectories import TimeStep, Trajectory
 
 from rl_core.adapters.policy import NetworkPolicy
 from rl_core.adapters.specs import spec_for_networks
+from rl_core.api import Library
 from rl_core.errors import InputError
-from rl_core.library import Library
-from rl_core.machine import allotted_cpus
-from rl_core.plugins import Factory, named
+from rl_core.ops.replicas import Metrics
 from rl_core.settings.fields import options
-from rl_core.settings.resolve import resolve
+from rl_core.system.machine import allotted_cpus
+from rl_core.system.plugins import Factory, named
+from rl_core.training.resolve import resolve
 from rl_core.trajectory import Step, Unroll
-
-Figures = dict[str, tf.Tensor]
-
-_GROUPS_OF_THE_LOOP = ("run", "environment", "acting", "placement", "replay")
 
 
 class LearnerAgent(TFAgent):
     """`train` takes trajectories [B, unroll_length + 1] from `collect_policy`, which may cross episodes.
 
-    `policy` is greedy. `LossInfo.extra` holds the figures that the launcher logs.
+    `policy` is greedy. `LossInfo.extra` holds the metrics that the launcher logs.
     """
 
     library: ClassVar[Library]
@@ -75,26 +72,26 @@ class LearnerAgent(TFAgent):
             train_step_counter=train_step_counter,
         )
 
-    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Figures:
-        """Learns from the batch, within a graph. The figures include `loss`."""
+    def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Metrics:
+        """Learns from the batch, within a graph. The metrics include `loss`."""
         raise NotImplementedError
 
-    def _evaluate_loss(self, unroll: Unroll) -> tuple[tf.Tensor, Figures]:
+    def _evaluate_loss(self, unroll: Unroll) -> tuple[tf.Tensor, Metrics]:
         return self.learner.loss(unroll)
 
     def _train(self, experience: Trajectory, weights: tf.Tensor | None = None) -> LossInfo:
         unroll, calls = self._as_unroll(experience, weights), self.train_step_counter
         spent = tf.cast(calls, tf.float32) / self._anneal_steps if self._anneal_steps else tf.constant(0.0)
-        figures = self._update(unroll, spent)
+        metrics = self._update(unroll, spent)
         if self.settings.model.normalise_observations == "random_play":
             # There is no environment here to play in, so the first batch stands in.
             encoder = self.network.body.encoder
             is_first = tf.equal(encoder.moments.count, 0)
             tf.cond(is_first, lambda: encoder.update_statistics(unroll.steps.observation), lambda: None)
-        for name, value in figures.items():
+        for name, value in metrics.items():
             tf.summary.scalar(name, value, step=tf.cast(calls, tf.int64))
         calls.assign_add(1)
-        return LossInfo(figures["loss"], figures)
+        return LossInfo(metrics["loss"], metrics)
 
     def _loss(
         self, experience: Trajectory, weights: tf.Tensor | None = None, training: bool = False
@@ -119,9 +116,10 @@ class LearnerAgent(TFAgent):
             raise InputError(f"anneal_steps={anneal_steps} must be at least 1, or None for a constant rate.")
         if settings.get("anneal_learning_rate") and anneal_steps is None:
             raise InputError("To anneal the learning rate, pass anneal_steps.")
-        for setting in options(self.library.defaults):
-            is_ours = setting.group not in _GROUPS_OF_THE_LOOP or setting.name in ("seed", "unroll_length")
-            if setting.name in settings and not is_ours:
+        defaults = self.library.defaults
+        for setting in options(defaults):
+            is_of_loop = getattr(defaults, setting.group).configures_loop and not setting.scope.agent_argument
+            if setting.name in settings and is_of_loop:
                 raise InputError(
                     f"In TF-Agents your loop decides {setting.name}, not the agent. Leave it out."
                 )
@@ -142,5 +140,5 @@ def to_unroll(experience: Trajectory, observation_dtype: Any) -> Unroll:
         reward=tf.concat([reward[:1], rows.reward[:-1]], axis=0),
         discount=tf.concat([tf.ones_like(rows.discount[:1]), rows.discount[:-1]], axis=0),
     )
-    only_for_logs = dict.fromkeys(Unroll._fields[3:])
+    only_for_logs = dict.fromkeys(Unroll._fields[3:]) | {"extras": {}}
     return Unroll(steps, info["behaviour"][:-1], state, **only_for_logs)

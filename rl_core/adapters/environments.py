@@ -9,13 +9,13 @@ from tf_agents.trajectories import TimeStep, time_step
 
 from rl_core.adapters.specs import action_array_spec, observation_array_spec, spec_of_space
 from rl_core.environments.factory import atari_game, make_environments, make_gymnasium_env
-from rl_core.environments.tasks import task_names
+from rl_core.environments.multi_task import task_names
 from rl_core.errors import InputError
-from rl_core.machine import allotted_cpus
-from rl_core.plugins import Factory, named
-from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.fields import override
 from rl_core.settings.training import EnvironmentSettings
+from rl_core.system.machine import allotted_cpus
+from rl_core.system.plugins import Factory, named
+from rl_core.system.seeds import Stream, derive_seed
 
 
 def load_environment(

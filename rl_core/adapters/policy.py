@@ -8,11 +8,11 @@ from tf_agents.policies import TFPolicy
 from tf_agents.trajectories import PolicyStep, TimeStep, time_step
 
 from rl_core.adapters.specs import action_array_spec, observation_array_spec
-from rl_core.distributions import Categorical, Distribution, distribution_for
 from rl_core.environments.specs import BoxActions, DiscreteActions
 from rl_core.errors import InputError
 from rl_core.networks.actions import environment_moments, to_environment
 from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.ops.distributions import Categorical, Distribution, distribution_for
 from rl_core.trajectory import Step
 
 

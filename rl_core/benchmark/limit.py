@@ -20,13 +20,12 @@ import tensorflow as tf
 
 from rl_core.algorithm import Algorithm, Passes
 from rl_core.cluster.process_pool import exit_with_parent
-from rl_core.devices import hide_gpus
 from rl_core.environments.factory import make_environments
 from rl_core.networks.policy_network import PolicyNetwork
-from rl_core.run.preparation import PLAIN
-from rl_core.runtime import configure_tensorflow
+from rl_core.ops.devices import hide_gpus
 from rl_core.settings.fields import override
-from rl_core.settings.training import TrainingSettings
+from rl_core.settings.training import PLAIN, TrainingSettings
+from rl_core.system.machine import configure_tensorflow
 
 _ACTING_BATCH = 32
 # Larger batches fall out of the cache, which would lower the limit for no good reason.

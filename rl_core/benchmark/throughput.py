@@ -6,15 +6,19 @@ import resource
 import tempfile
 import threading
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
-from rl_core.algorithm import Algorithm
-from rl_core.run.console import Console
-from rl_core.run.training import train
 from rl_core.settings.fields import override
 from rl_core.settings.training import TrainingSettings
+from rl_core.system.console import Console
+from rl_core.training.callbacks import Callback
+from rl_core.training.lifecycle import open_run
+from rl_core.training.loop import learn
+from rl_core.training.run import Run
+from rl_core.training.setup import Setup
 
 _LOG_SECONDS = 2.0
 # The first lines hold tracing, and the next may live off a queue that filled meanwhile.
@@ -28,42 +32,41 @@ class Throughput(NamedTuple):
     peak_memory_bytes: int
 
 
-class _Timekeeper(Console):
-    """Collects lines of metrics in place of showing them, and stops the run when it has enough."""
+class _Timekeeper(Callback):
+    """Collects lines of metrics once the run is warm, and stops it when they span `seconds`."""
 
-    def __init__(self, seconds: float, warm_up_updates: float, stop: threading.Event) -> None:
-        super().__init__(io.StringIO())
-        self._seconds, self._warm_up_updates, self._stop = seconds, warm_up_updates, stop
+    def __init__(self, seconds: float, warm_up_updates: float) -> None:
+        self._seconds, self._warm_up_updates = seconds, warm_up_updates
         self.lines: list[Mapping[str, Any]] = []
-        self.workers_memory_bytes = 0
+        self.is_done, self.workers_memory_bytes = False, 0
 
-    def show(self, line: Mapping[str, Any], total_frames: int) -> None:
-        if (
-            self._stop.is_set()
-            or line["updates"] < self._warm_up_updates
-            or line["seconds"] < _WARM_UP_SECONDS
-        ):
+    def on_log(self, run: Run, metrics: dict[str, Any]) -> None:
+        is_warm = metrics["updates"] >= self._warm_up_updates and metrics["seconds"] >= _WARM_UP_SECONDS
+        if run.stopping.is_set() or not is_warm:
             return
-        self.lines.append(line)
-        if line["seconds"] - self.lines[0]["seconds"] >= self._seconds:
+        self.lines.append(metrics)
+        if metrics["seconds"] - self.lines[0]["seconds"] >= self._seconds:
             workers = psutil.Process().children(recursive=True)
-            self.workers_memory_bytes = sum(worker.memory_info().rss for worker in workers)
-            self._stop.set()
+            self.is_done, self.workers_memory_bytes = True, sum(w.memory_info().rss for w in workers)
+            run.stop()
 
 
-def measure_throughput(
-    algorithm: Algorithm, settings: TrainingSettings, seconds: float, stop: threading.Event
-) -> Throughput | None:
-    """Trains in a temporary folder for `seconds` after warming up. None if `stop` cuts it short."""
-    finished = _AlsoSetBy(stop)
-    replay, acting = algorithm.replay(settings), settings.acting
+def endless(requested: TrainingSettings) -> TrainingSettings:
+    """Returns the settings of a run that goes on until it has been timed."""
+    return override(requested, total_frames=10**15, log_seconds=_LOG_SECONDS)
+
+
+def measure_throughput(setup: Setup, seconds: float, stop: threading.Event) -> Throughput | None:
+    """Times `seconds` of an `endless` run in a temporary folder. Returns None if `stop` cuts it short."""
+    replay, acting = setup.algorithm.replay(setup.settings), setup.settings.acting
     updates_before_replay = replay.start_steps / (acting.batch_size * acting.unroll_length) if replay else 0
-    warm_up_updates = updates_before_replay + (1 if acting.synchronous else _WARM_UP_UPDATES)
-    timekeeper = _Timekeeper(seconds, warm_up_updates, finished)
-    with tempfile.TemporaryDirectory(prefix="benchmark-") as folder:
-        settings = override(settings, run_dir=folder, total_frames=10**15, log_seconds=_LOG_SECONDS)
-        train(algorithm, settings, finished, timekeeper)
-    if stop.is_set():
+    timekeeper = _Timekeeper(seconds, updates_before_replay + (1 if acting.synchronous else _WARM_UP_UPDATES))
+    with (
+        tempfile.TemporaryDirectory(prefix="benchmark-") as folder,
+        open_run(setup, Path(folder), stop, Console(io.StringIO())) as run,
+    ):
+        learn(run, [timekeeper])
+    if not timekeeper.is_done:
         return None
     lines = timekeeper.lines
     elapsed = lines[-1]["seconds"] - lines[0]["seconds"]
@@ -78,12 +81,3 @@ def measure_throughput(
         elapsed / (lines[-1]["updates"] - lines[0]["updates"]),
         peak + timekeeper.workers_memory_bytes,
     )
-
-
-class _AlsoSetBy(threading.Event):
-    def __init__(self, other: threading.Event) -> None:
-        super().__init__()
-        self._other = other
-
-    def is_set(self) -> bool:
-        return super().is_set() or self._other.is_set()

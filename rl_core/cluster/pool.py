@@ -8,9 +8,9 @@ from typing import Any, Protocol
 from rl_core.cluster.process_pool import ProcessPool
 from rl_core.cluster.ray_extra import connect_to_ray
 from rl_core.cluster.workload import Workload
-from rl_core.machine import allotted_cpus, visible_gpus
-from rl_core.run.console import Console
 from rl_core.settings.placement import PlacementSettings
+from rl_core.system.console import Console
+from rl_core.system.machine import allotted_cpus, visible_gpus
 
 
 class Pool(Protocol):

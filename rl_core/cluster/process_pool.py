@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rl_core.errors import RunError
-from rl_core.machine import allotted_cpus, use_cpus
-from rl_core.watchdog import GRACE_SECONDS, Watchdog
+from rl_core.system.machine import allotted_cpus, use_cpus
+from rl_core.system.watchdog import GRACE_SECONDS, Watchdog
 
 HELD_BACK = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -31,7 +31,9 @@ class ProcessPool:
         self._context: Any = multiprocessing.get_context("spawn" if reuses_processes else "forkserver")
         if not reuses_processes:
             # TensorFlow and Reverb survive a fork until their first use, and importing them takes seconds.
-            self._context.set_forkserver_preload(["rl_core.cluster.fork_server", "rl_core.run.training"])
+            self._context.set_forkserver_preload(
+                ["rl_core.cluster.fork_server", "rl_core.training.lifecycle"]
+            )
         self._own = threading.local()
         # Threads that hand the GIL from core to core can take twice the CPU, so each worker keeps to its own.
         cores = sorted(os.sched_getaffinity(0))

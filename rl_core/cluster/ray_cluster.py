@@ -16,20 +16,20 @@ import ray
 
 from rl_core.cluster.ray_errors import as_our_errors
 from rl_core.cluster.ray_run import ActorResources, learner_job
-from rl_core.cluster.ray_worker import EXCHANGE_SECONDS, Switchboard, run_job, sees
+from rl_core.cluster.ray_worker import EXCHANGE_SECONDS, Relay, run_job, sees
 from rl_core.cluster.workload import Workload
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.errors import InputError
-from rl_core.machine import allotted_cpus
-from rl_core.plugins import is_from_script
-from rl_core.run.console import Console
-from rl_core.run.files import UNFINISHED_SUFFIX, require_writable
 from rl_core.settings.fields import override
 from rl_core.settings.placement import split_address
-from rl_core.settings.resolve import resolve
 from rl_core.settings.training import TrainingSettings
-from rl_core.transport.listening import bypass_proxies
-from rl_core.watchdog import GRACE_SECONDS
+from rl_core.system.console import Console
+from rl_core.system.files import UNFINISHED_SUFFIX, require_writable
+from rl_core.system.machine import allotted_cpus
+from rl_core.system.plugins import is_from_script
+from rl_core.system.watchdog import GRACE_SECONDS
+from rl_core.training.resolve import resolve
+from rl_core.transport.reverb.listening import bypass_proxies
 
 if TYPE_CHECKING:
     from rl_core.algorithm import Algorithm
@@ -46,11 +46,11 @@ class RayCluster:
             _connect(address)
         self._nodes: list[Node] = [node for node in ray.nodes() if node["Alive"]]
         here = {_NODE_ID: ray.get_runtime_context().get_node_id()}
-        self._switchboard = ray.remote(num_cpus=0, label_selector=here)(Switchboard).remote()
+        self._relay = ray.remote(num_cpus=0, label_selector=here)(Relay).remote()
         self._jobs: list[concurrent.futures.Future] = []
         self._closed = threading.Event()
-        self._relay = threading.Thread(target=self._relay_output, name="relay", daemon=True)
-        self._relay.start()
+        self._relay_thread = threading.Thread(target=self._relay_output, name="relay", daemon=True)
+        self._relay_thread.start()
 
     def require_reachable(self, settings: TrainingSettings) -> None:
         """Refuses a run whose parts could not find each other, or their code."""
@@ -64,7 +64,6 @@ class RayCluster:
 
     def train(
         self,
-        train_here: Callable[..., Any],
         algorithm: "Algorithm",
         settings: TrainingSettings,
         spec: EnvironmentSpec,
@@ -78,17 +77,17 @@ class RayCluster:
         gpus = min(settings.run.replicas or math.inf, _count([home], "GPU")) * wants_gpu
         learner_cpus = max(1, _count([home], "CPU") // (1 if len(self._nodes) > 1 else 2))
         acting_cpus = max(1, _count(self._nodes, "CPU") - learner_cpus)
-        acting = resolve(settings, spec, acting_cpus).acting
-        assert acting.num_actors
+        layout = resolve(settings, spec, acting_cpus).acting.layout
         # Each part reserves at most half its share, so that a lost node's actors find room elsewhere.
-        share = acting_cpus / acting.num_actors
+        share = acting_cpus / layout.actors
         resources = ActorResources(max(1, int(share)), _reservable(share / 2))
-        layout = {"num_actors": acting.num_actors, "envs_per_actor": acting.envs_per_actor}
-        placed = override(settings, run_dir=str(folder), **layout)
+        placed = override(
+            settings, run_dir=str(folder), num_actors=layout.actors, envs_per_actor=layout.envs_per_actor
+        )
         self._console.say(f"Ray: {len(self._nodes)} nodes, {_count(self._nodes, 'CPU')} CPUs.")
         learner = self._start(
             learner_job,
-            (train_here, algorithm, placed, resources),
+            (algorithm, placed, resources),
             learner_cpus,
             homes,
             num_cpus=_reservable(learner_cpus / 2),
@@ -125,13 +124,13 @@ class RayCluster:
         """Jobs get time to save. Ray ends whatever is left when the connection goes."""
         if self._closed.is_set():
             return
-        self._switchboard.stop.remote()
+        self._relay.stop.remote()
         concurrent.futures.wait(self._jobs, GRACE_SECONDS - 4)
         self._closed.set()
-        self._relay.join(_CONNECT_SECONDS)
+        self._relay_thread.join(_CONNECT_SECONDS)
         for job in self._jobs:
             job.cancel()
-        ray.kill(self._switchboard)
+        ray.kill(self._relay)
         if self._is_ours:
             ray.shutdown()
 
@@ -146,7 +145,7 @@ class RayCluster:
         """A job that is started again resumes from its folder."""
         among = {_NODE_ID: f"in({','.join(node['NodeID'] for node in homes)})"}
         task = ray.remote(max_retries=_RETRIES, label_selector=among, **options)(run_job)
-        future = task.remote(job, arguments, cpus, self._switchboard).future()
+        future = task.remote(job, arguments, cpus, self._relay).future()
         self._jobs.append(future)
         return future
 
@@ -172,7 +171,7 @@ class RayCluster:
             is_last = False
             while not is_last:
                 is_last = self._closed.wait(EXCHANGE_SECONDS)
-                if printed := ray.get(self._switchboard.collect.remote()):
+                if printed := ray.get(self._relay.collect.remote()):
                     self._console.say(printed.removesuffix("\n"))
 
 

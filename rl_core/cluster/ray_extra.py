@@ -5,8 +5,8 @@ import os
 from typing import TYPE_CHECKING
 
 from rl_core.errors import InputError
-from rl_core.extras import install_command
-from rl_core.run.console import Console
+from rl_core.system.console import Console
+from rl_core.system.imports import install_command
 
 if TYPE_CHECKING:
     from rl_core.cluster.ray_cluster import RayCluster

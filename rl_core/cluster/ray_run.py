@@ -10,9 +10,9 @@ import ray
 
 from rl_core.cluster.ray_errors import as_our_errors
 from rl_core.cluster.ray_worker import run_job
-from rl_core.run.console import Console
 from rl_core.settings.fields import override
 from rl_core.settings.training import TrainingSettings
+from rl_core.system.console import Console
 
 if TYPE_CHECKING:
     from rl_core.algorithm import Algorithm
@@ -27,13 +27,14 @@ class ActorResources(NamedTuple):
 
 
 def learner_job(
-    train: Callable[..., Any],
     algorithm: "Algorithm",
     settings: TrainingSettings,
     resources: ActorResources,
     stop: threading.Event,
 ) -> None:
-    train(algorithm, settings, stop, Console(), functools.partial(_start_actors, resources))
+    from rl_core.training.lifecycle import train_here
+
+    train_here(algorithm, settings, stop, Console(), start_actors=functools.partial(_start_actors, resources))
 
 
 @contextlib.contextmanager
@@ -51,7 +52,7 @@ def _start_actors(
         task.options(name=f"actor-{index}").remote(
             _actor_job, (algorithm, override(own, task=index)), resources.threads
         )
-        for index in range(settings.acting.num_actors or 0)
+        for index in range(settings.acting.layout.actors)
     ]
     ended: list[Any] = []
     for reference in references:
@@ -70,6 +71,6 @@ def _start_actors(
 
 
 def _actor_job(algorithm: "Algorithm", settings: TrainingSettings, stop: threading.Event) -> None:
-    from rl_core.run.remote_actor import act
+    from rl_core.training.remote_actor import act
 
     act(algorithm, settings, stop, Console())

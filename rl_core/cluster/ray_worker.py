@@ -9,9 +9,8 @@ from typing import Any
 
 import ray
 
-from rl_core.machine import use_cpus
-from rl_core.runtime import prepare_libraries
-from rl_core.watchdog import Watchdog
+from rl_core.system.machine import prepare_libraries, use_cpus
+from rl_core.system.watchdog import Watchdog
 
 EXCHANGE_SECONDS = 0.5
 
@@ -21,7 +20,7 @@ prepare_libraries()
 _watchdog: Watchdog | None = None
 
 
-class Switchboard:
+class Relay:
     """A Ray actor that carries what jobs print to the launcher, and its request to stop to them."""
 
     def __init__(self) -> None:
@@ -43,13 +42,13 @@ def sees(path: Path) -> bool:
     return path.exists()
 
 
-def run_job(job: Callable[..., Any], arguments: tuple[Any, ...], cpus: int, switchboard: Any = None) -> Any:
-    """Without a switchboard the job is never asked to stop, and what it prints stays in Ray's logs."""
+def run_job(job: Callable[..., Any], arguments: tuple[Any, ...], cpus: int, relay: Any = None) -> Any:
+    """Without a relay the job is never asked to stop, and what it prints stays in Ray's logs."""
     global _watchdog
     _watchdog = _watchdog or Watchdog()
     use_cpus(cpus)
     _watchdog.stop.clear()
-    with _relaying(switchboard, _watchdog.stop) if switchboard else contextlib.nullcontext():
+    with _relaying(relay, _watchdog.stop) if relay else contextlib.nullcontext():
         return job(*arguments, _watchdog.stop)
 
 
@@ -66,18 +65,18 @@ class _Outbox(io.TextIOBase):
 
 
 @contextlib.contextmanager
-def _relaying(switchboard: Any, stop: threading.Event) -> Iterator[None]:
+def _relaying(relay: Any, stop: threading.Event) -> Iterator[None]:
     outbox, has_ended = _Outbox(), threading.Event()
 
-    def relay() -> None:
+    def exchange() -> None:
         with contextlib.suppress(ray.exceptions.RayError):
             while not has_ended.wait(EXCHANGE_SECONDS):
-                if ray.get(switchboard.exchange.remote(outbox.take())):
+                if ray.get(relay.exchange.remote(outbox.take())):
                     stop.set()
-            ray.get(switchboard.exchange.remote(outbox.take()))
+            ray.get(relay.exchange.remote(outbox.take()))
         stop.set()
 
-    thread = threading.Thread(target=relay, name="relay", daemon=True)
+    thread = threading.Thread(target=exchange, name="relay", daemon=True)
     thread.start()
     try:
         with contextlib.redirect_stdout(outbox):  # type: ignore[type-var]

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.environments.watch import WatchedCall
 from rl_core.errors import DivergedError
+from rl_core.system.watchdog import WatchedCall
 from rl_core.trajectory import FIRST, LAST, MID, Step
 
 
@@ -26,8 +26,8 @@ class Simulator(Protocol):
     frames_per_second: float
 
     @property
-    def rooms(self) -> np.ndarray:
-        """The room of each newest observation, or NO_ROOM."""
+    def extras(self) -> dict[str, np.ndarray]:
+        """The values of `spec.extras` that came with the newest observations."""
 
     def reset(self, seed: int) -> np.ndarray: ...
 

@@ -9,16 +9,16 @@ from typing import Any
 import gymnasium
 
 import rl_core.environments.key_door_rooms  # noqa: F401 (registers it)
-from rl_core.environments.atari import AtariSimulator, atari_games, find_game
+from rl_core.environments.atari.simulator import AtariSimulator, atari_games, find_game
 from rl_core.environments.batch import EnvironmentBatch, Simulator
 from rl_core.environments.gymnasium_simulator import GymnasiumSimulator
+from rl_core.environments.multi_task import ATARI57, MultiTaskSimulator, task_names
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.environments.tasks import ATARI57, MultiTaskSimulator, task_names
-from rl_core.environments.watch import WatchedCall
 from rl_core.errors import InputError, suggestion
-from rl_core.extras import install_command
-from rl_core.plugins import Factory, find_factory, is_from_script
 from rl_core.settings.training import EnvironmentSettings
+from rl_core.system.imports import install_command
+from rl_core.system.plugins import Factory, find_factory, is_from_script
+from rl_core.system.watchdog import WatchedCall
 
 
 def make_environments(

@@ -11,7 +11,6 @@ import gymnasium
 import numpy as np
 
 from rl_core.environments.batch import Outcome
-from rl_core.environments.rooms import rooms_in_infos
 from rl_core.environments.specs import spec_from_spaces
 from rl_core.errors import InputError, RunError
 from rl_core.settings.training import EnvironmentSettings
@@ -69,7 +68,7 @@ class GymnasiumSimulator:
         if not np.abs(outcome.reward).max() <= np.finfo(np.float32).max:
             raise RunError(f"{self._name} returned a reward that is NaN or infinite.")
         self._has_ended: list[bool] = (outcome.terminated | outcome.truncated).tolist()
-        self.rooms = rooms_in_infos(infos)
+        self.extras = {extra.name: extra.read(infos) for extra in self.spec.extras}
         return outcome
 
     def _scalars(self, values: Sequence[Any], dtype: type, role: str) -> np.ndarray:

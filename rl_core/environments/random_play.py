@@ -6,7 +6,7 @@ from collections.abc import Generator
 import numpy as np
 
 from rl_core.environments.factory import make_environments
-from rl_core.environments.tasks import task_names
+from rl_core.environments.multi_task import task_names
 from rl_core.settings.training import EnvironmentSettings
 
 _STEPS_PER_CHUNK, _DEFAULT_SIZE = 25, 8

@@ -1,11 +1,13 @@
 """What an environment shows and accepts, in the terms that networks need."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from rl_core.environments.extras import EXTRAS, Extra
 from rl_core.errors import InputError
 
 
@@ -102,6 +104,8 @@ class EnvironmentSpec:
     """In frames."""
     tasks: tuple[str, ...] = ()
     """The environments' names, if there are several."""
+    extras: tuple[Extra, ...] = field(default_factory=lambda: tuple(EXTRAS))
+    """What travels with each observation."""
 
 
 def spec_from_spaces(
@@ -139,3 +143,17 @@ def _action_spec(space: spaces.Space) -> ActionSpec:
         return DiscreteActions(len(values), values.start)
     assert isinstance(space, spaces.Box)
     return BoxActions(space)
+
+
+def describe_spaces(spec: EnvironmentSpec) -> dict[str, Any]:
+    """Describes the observation and the action in values that JSON can hold."""
+    seen, actions = spec.observation, spec.action
+    observation: dict[str, Any] = {"shape": list(seen.shape), "dtype": seen.dtype.name}
+    if seen.categories is not None:
+        observation |= {"count": len(seen.categories), "start": int(seen.categories.start)}
+    if isinstance(actions, DiscreteActions):
+        return {"observation": observation, "action": {"count": actions.count, "start": int(actions.start)}}
+    # JSON has no infinity.
+    low, high = ([x if math.isfinite(x) else None for x in b.tolist()] for b in (actions.low, actions.high))
+    action = {"shape": list(actions.space.shape), "low": low, "high": high}
+    return {"observation": observation, "action": action}

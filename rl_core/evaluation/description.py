@@ -1,13 +1,12 @@
 """preprocessing.json, the file in an export that says what its policy expects."""
 
 import json
-import math
 from pathlib import Path
 from typing import Any
 
-from rl_core.environments.specs import DiscreteActions, EnvironmentSpec
+from rl_core.environments.specs import EnvironmentSpec, describe_spaces
 from rl_core.errors import InputError
-from rl_core.settings.fields import flat_values
+from rl_core.settings.fields import options
 from rl_core.settings.training import EnvironmentSettings
 
 FILE_NAME = "preprocessing.json"
@@ -41,22 +40,9 @@ def describe_policy(
 
 def describe_protocol(settings: EnvironmentSettings, spec: EnvironmentSpec) -> dict[str, Any]:
     """The environment's settings that apply to it, by the names of their flags."""
-    atari = flat_values(settings) if spec.observation.is_frame_stack else {}
-    atari.pop("count_rooms", None)
+    fixed = {setting.name: setting.value for setting in options(settings) if setting.scope.fixed}
+    atari = fixed if spec.observation.is_frame_stack else {}
     return atari | {"env": spec.name, "max_episode_frames": spec.time_limit}
-
-
-def describe_spaces(spec: EnvironmentSpec) -> dict[str, Any]:
-    seen, actions = spec.observation, spec.action
-    observation: dict[str, Any] = {"shape": list(seen.shape), "dtype": seen.dtype.name}
-    if seen.categories is not None:
-        observation |= {"count": len(seen.categories), "start": int(seen.categories.start)}
-    if isinstance(actions, DiscreteActions):
-        return {"observation": observation, "action": {"count": actions.count, "start": int(actions.start)}}
-    # JSON has no infinity.
-    low, high = ([x if math.isfinite(x) else None for x in b.tolist()] for b in (actions.low, actions.high))
-    action = {"shape": list(actions.space.shape), "low": low, "high": high}
-    return {"observation": observation, "action": action}
 
 
 def write_description(folder: Path, description: Description) -> None:

@@ -11,9 +11,9 @@ from rl_core.environments.factory import make_environments
 from rl_core.environments.specs import ActionSpec, DiscreteActions
 from rl_core.evaluation.policy import Policy
 from rl_core.evaluation.video import video_writer
-from rl_core.machine import allotted_cpus
-from rl_core.seeds import Stream, derive_seed
 from rl_core.settings.training import EnvironmentSettings
+from rl_core.system.machine import allotted_cpus
+from rl_core.system.seeds import Stream, derive_seed
 from rl_core.trajectory import FIRST, LAST
 
 # It does not follow the CPUs, so that a seed gives the same episodes on any machine.

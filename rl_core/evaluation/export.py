@@ -6,13 +6,38 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from rl_core.distributions import Categorical, distribution_for
 from rl_core.environments.specs import BoxActions
-from rl_core.evaluation.description import Description, write_description
+from rl_core.errors import InputError
+from rl_core.evaluation.description import FILE_NAME, Description, write_description
 from rl_core.networks.actions import environment_moments, environment_spec, from_environment, to_environment
 from rl_core.networks.policy_network import PolicyNetwork
-from rl_core.run.files import whole_folder
+from rl_core.ops.distributions import Categorical, distribution_for
+from rl_core.storage.folder import EXPORT, set_export_due
+from rl_core.system.files import atomic_folder
 from rl_core.trajectory import FIRST, MID, Step
+
+EXPORT_FILES = (
+    *("saved_model.pb", "fingerprint.pb", "policy_specs.pbtxt", FILE_NAME),
+    *("variables/variables.index", "variables/variables.data-*"),
+)
+
+
+def require_replaceable(path: Path) -> None:
+    """Refuses a path where a new export would take the place of a link, or of anything but an export."""
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file, and the export needs a folder of that name. Move the file.")
+    for entry in [
+        entry for pattern in ("assets", "variables", *EXPORT_FILES) for entry in path.glob(pattern)
+    ]:
+        if entry.is_symlink() or (entry.is_file() and not (path / FILE_NAME).exists()):
+            kind = "is a link" if entry.is_symlink() else "is not of an export of ours"
+            raise InputError(f"{entry} {kind}, and the export would replace it. Move it elsewhere.")
+
+
+def export_run(network: PolicyNetwork, description: Description, run_folder: Path) -> None:
+    """Writes the export that ends a run or a population."""
+    export_policy(network, description, run_folder / EXPORT)
+    set_export_due(run_folder, False)
 
 
 def export_policy(network: PolicyNetwork, description: Description, path: Path) -> None:
@@ -26,10 +51,14 @@ def export_policy(network: PolicyNetwork, description: Description, path: Path) 
 
 @contextlib.contextmanager
 def export_folder(path: Path, description: Description) -> Iterator[Path]:
-    """Yields a folder to trace and save a model into, which then takes the place of `path`."""
+    """Yields a folder to trace and save a model into, which then replaces any export at `path`.
+
+    Files there that are not part of an export stay.
+    """
     # A seed left from training would make every process that loads the export draw the same actions.
     tf.random.set_seed(None)
-    with whole_folder(path) as draft:
+    require_replaceable(path)
+    with atomic_folder(path, EXPORT_FILES) as draft:
         write_description(draft, description)
         yield draft
 

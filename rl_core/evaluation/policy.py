@@ -11,7 +11,7 @@ from rl_core.errors import InputError
 from rl_core.evaluation.description import Description, read_description
 from rl_core.evaluation.export import serving_function
 from rl_core.networks.policy_network import PolicyNetwork
-from rl_core.run.files import by_descriptor, local_path
+from rl_core.system.files import glob_safe_path, local_path
 from rl_core.trajectory import Array
 
 
@@ -66,7 +66,7 @@ class Policy:
 
 
 def load_export(path: str | os.PathLike[str]) -> Policy:
-    """The policy in a folder that training or `launchers.export` wrote."""
+    """Loads the policy in a folder that training or `launchers.export` wrote."""
     folder = local_path(os.fspath(path), "export_dir")
     description = read_description(folder)
     if (folder / "policy_specs.pbtxt").exists():
@@ -75,7 +75,7 @@ def load_export(path: str | os.PathLike[str]) -> Policy:
             "policy again without --format."
         )
     try:
-        with by_descriptor(folder) as plain_path:
+        with glob_safe_path(folder) as plain_path:
             return Policy(tf.saved_model.load(plain_path), description, folder)
     # TensorFlow reports a damaged file with anything from IndexError to DataLossError.
     except Exception as error:

@@ -10,15 +10,16 @@ from typing import Any
 
 import scipy.stats
 
+from rl_core.environments.atari.scores import human_normalised_summary, published_scores
 from rl_core.environments.factory import describe_environment
+from rl_core.environments.specs import describe_spaces
 from rl_core.errors import InputError
-from rl_core.evaluation.description import describe_protocol, describe_spaces
+from rl_core.evaluation.description import describe_protocol
 from rl_core.evaluation.episodes import play_episodes
 from rl_core.evaluation.policy import Policy
-from rl_core.plugins import Factory, named
 from rl_core.settings.fields import override
 from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
-from rl_core.task_scores import human_normalised_summary, published_scores
+from rl_core.system.plugins import Factory, named
 
 CONFIDENCE = 0.95
 

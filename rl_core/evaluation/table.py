@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from rl_core.environments.atari.scores import human_normalised_summary
 from rl_core.evaluation.scores import CONFIDENCE
 from rl_core.settings.fields import format_value
-from rl_core.task_scores import human_normalised_summary
 
 _SUMMARIES: dict[str, Callable] = {
     "mean": statistics.fmean,

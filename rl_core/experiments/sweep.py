@@ -14,11 +14,11 @@ from rl_core.cluster.workload import Workload
 from rl_core.errors import RunError
 from rl_core.experiments import sweep_folder
 from rl_core.experiments.sweep_jobs import LoadAlgorithm, check_runs, log_of, train_run
-from rl_core.run.console import Console, short_count, time_left
-from rl_core.run.folder import claim
-from rl_core.run.log_reading import last_line
 from rl_core.settings.placement import PlacementSettings
 from rl_core.settings.training import TrainingSettings
+from rl_core.storage.folder import lock_folder
+from rl_core.storage.log_reading import last_line
+from rl_core.system.console import Console, short_count, time_left
 
 _POLL_SECONDS, _PROGRESS_SECONDS = 0.1, 20.0
 
@@ -49,9 +49,13 @@ def run_sweep(sweep: Sweep, folder: Path, stop: threading.Event, console: Consol
     console.say(f"Checking {len(sweep.runs)} runs of {sweep.algorithm.upper()}.")
     if (workload := check_sweep(sweep, folder, stop)) is None:
         return
-    with claim(folder, sweep_folder.FILE_NAME, "sweep_dir"):
+    with lock_folder(folder, sweep_folder.FILE_NAME, "sweep_dir"):
         sweep_folder.record_runs(folder, sweep.algorithm, sweep.runs)
-        left = [name for name, settings in sweep.runs.items() if not _is_finished(folder / name, settings)]
+        left = [
+            name
+            for name, settings in sweep.runs.items()
+            if not sweep_folder.is_finished(folder / name, settings)
+        ]
         failures: dict[str, BaseException] = {}
         if left:
             workload = workload._replace(jobs=len(left))
@@ -111,12 +115,4 @@ class _Progress:
         self._console.show_progress(frames, total, status)
 
     def _frames(self) -> int:
-        return sum(min(_frames_in(run), budget) for run, budget in self._budgets.items())
-
-
-def _frames_in(run: Path) -> int:
-    return last_line(run / "metrics.jsonl").get("frames", 0)
-
-
-def _is_finished(run: Path, settings: TrainingSettings) -> bool:
-    return _frames_in(run) >= settings.run.total_frames and (run / "export").exists()
+        return sum(min(sweep_folder.frames_in(run), budget) for run, budget in self._budgets.items())

@@ -1,25 +1,23 @@
 """sweep.json: which runs a sweep's folder holds, and with what settings."""
 
 import contextlib
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from rl_core.errors import InputError
-from rl_core.run.earlier_recipe import keeping_recipe
-from rl_core.run.files import write_whole
-from rl_core.run.folder import FORMAT_VERSION, require_known_format
-from rl_core.settings.fields import flat_values, format_value
+from rl_core.settings.fields import flat_values, scopes
+from rl_core.settings.text import describe_change
 from rl_core.settings.training import TrainingSettings
+from rl_core.storage.folder import has_trained, is_export_due
+from rl_core.storage.log_reading import last_line
+from rl_core.storage.migrations import keep_initial_values, keep_shallow_pong
+from rl_core.storage.record import FORMAT_VERSION, require_known_format
+from rl_core.system.files import write_atomically
 
 FILE_NAME = "sweep.json"
-
-# These change how long or where a run goes, not what it is a run of.
-_MAY_CHANGE = (
-    *("total_frames", "log_seconds", "checkpoint_seconds", "stall_seconds", "op_threads", "shards"),
-    *("device", "replicas"),
-)
 
 
 def record_runs(folder: Path, algorithm: str, runs: Mapping[str, TrainingSettings]) -> None:
@@ -29,30 +27,53 @@ def record_runs(folder: Path, algorithm: str, runs: Mapping[str, TrainingSetting
         raise InputError(f"{folder} is a sweep of {stored_algorithm}. Choose another --sweep_dir.")
     wanted = {name: flat_values(settings) for name, settings in runs.items()}
     for name in sorted(wanted.keys() & stored.keys()):
+        scope_of = scopes(runs[name])
         changes = [
-            f"--{flag}={format_value(value)} (was {format_value(before)})"
+            describe_change(flag, before, value)
             for flag, value in wanted[name].items()
-            if flag not in _MAY_CHANGE and (before := _as_setting(stored[name].get(flag, value))) != value
+            if not scope_of[flag].adjustable
+            and (before := _as_setting(stored[name].get(flag, value))) != value
         ]
         if changes and (folder / name / "metrics.jsonl").exists():
             raise InputError(
                 f"{folder / name} was started with other settings: {', '.join(changes)}. Resume the sweep as "
                 "it was, or choose another --sweep_dir."
             )
-    record = {"format_version": FORMAT_VERSION, "algorithm": algorithm, "runs": stored | wanted}
-    write_whole(folder / FILE_NAME, json.dumps(record) + "\n")
+    # A finished run will not train again, so its entry stays.
+    if news := {n: v for n, v in wanted.items() if n not in stored or not is_finished(folder / n, runs[n])}:
+        record = {"format_version": FORMAT_VERSION, "algorithm": algorithm, "runs": stored | news}
+        write_atomically(folder / FILE_NAME, json.dumps(record) + "\n")
 
 
-def keeping_recipes(folder: Path, runs: Mapping[str, TrainingSettings]) -> dict[str, TrainingSettings]:
-    """`runs`, with the earlier pong.flags if that started the sweep. Seeds added since then take it too."""
-    with contextlib.suppress(InputError):
-        stored = {Path(name).parent: values for name, values in _read(folder)[1].items()}
-        return {name: keeping_recipe(run, stored.get(Path(name).parent, {})) for name, run in runs.items()}
-    return dict(runs)
+def frames_in(run: Path) -> int:
+    """Returns the frames in the run's last line of metrics."""
+    return last_line(run / "metrics.jsonl").get("frames", 0)
+
+
+def is_finished(run: Path, settings: TrainingSettings) -> bool:
+    return frames_in(run) >= settings.run.total_frames and not is_export_due(run)
+
+
+def fit_to_stored_sweep(
+    folder: Path, runs: Mapping[str, TrainingSettings], say: Callable[[str], None]
+) -> dict[str, TrainingSettings]:
+    """Returns `runs`, with the values that the stored ones keep. Seeds added since then take those too."""
+    try:
+        stored = _read(folder)[1]
+    except InputError:  # There is no sweep yet, or `record_runs` will say what is wrong.
+        return dict(runs)
+    planned = {Path(name).parent: values for name, values in stored.items()}
+    trained = {Path(name).parent: values for name, values in stored.items() if has_trained(folder / name)}
+    say_once, fitted = functools.cache(say), {}
+    for name, settings in runs.items():
+        combination = Path(name).parent
+        settings = keep_shallow_pong(settings, planned.get(combination, {}))
+        fitted[name] = keep_initial_values(settings, trained.get(combination, {}), say_once)
+    return fitted
 
 
 def unstarted_runs(folder: Path) -> list[str]:
-    """None, unless it is a sweep's folder."""
+    """Lists the runs that a sweep has recorded but not begun. Any other folder has none."""
     with contextlib.suppress(InputError):
         return [name for name in _read(folder)[1] if not (folder / name / "run.json").exists()]
     return []

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rl_core.errors import InputError, RunError, explain
-from rl_core.run.console import Console
-from rl_core.run.folder import changes_on_resume
 from rl_core.settings.fields import override
 from rl_core.settings.training import TrainingSettings
+from rl_core.storage.record import require_resumable
+from rl_core.system.console import Console
 
 if TYPE_CHECKING:
     from rl_core.algorithm import Algorithm
@@ -26,9 +26,9 @@ def check_runs(
     stop: threading.Event,
 ) -> bool:
     """Builds the environment, network and learner of each. Returns whether any is convolutional."""
-    from rl_core.devices import choose_devices
-    from rl_core.run.preparation import prepare_on_cpu
-    from rl_core.transport.listening import require_usable
+    from rl_core.ops.devices import choose_devices
+    from rl_core.training.setup import prepare_on_cpu
+    from rl_core.transport.reverb.listening import require_usable
 
     algorithm = load()
     resolved: dict[TrainingSettings, TrainingSettings] = {}
@@ -46,7 +46,7 @@ def check_runs(
                 algorithm.make_learner(network, resolved[alike]).close()
             if folder:
                 own = override(resolved[alike], seed=settings.run.seed)
-                changes_on_resume(folder / name, algorithm.name, own)
+                require_resumable(folder / name, algorithm.name, own)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
     return any(settings.model.network != "mlp" for settings in resolved.values())
@@ -54,7 +54,7 @@ def check_runs(
 
 def train_run(load: LoadAlgorithm, settings: TrainingSettings, folder: Path, stop: threading.Event) -> bool:
     """Returns whether it finished. What it prints goes to a log beside its folder."""
-    from rl_core.run.training import train
+    from rl_core.api import train
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with (

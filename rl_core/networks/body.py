@@ -7,12 +7,11 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from rl_core.environments.specs import ActionSpec, EnvironmentSpec
-from rl_core.networks.blocks import suits_blocks, through_blocks
-from rl_core.networks.core import LstmCore
-from rl_core.networks.inputs import PIXEL_RULE, VECTOR_RULE, ObservationEncoder
-from rl_core.networks.shards import in_shards
+from rl_core.networks.cpu_kernels import in_shards, suits_blocks, through_blocks
+from rl_core.networks.encoder import PIXEL_RULE, VECTOR_RULE, ObservationEncoder
+from rl_core.networks.recurrent import LstmCore
 from rl_core.networks.torsos import make_torso, takes_halved_images
-from rl_core.replicas import is_replicated
+from rl_core.ops.replicas import is_replicated
 from rl_core.settings.training import NetworkSettings
 from rl_core.trajectory import Step
 
@@ -85,7 +84,9 @@ class Body(tf.keras.layers.Layer):
     def _torso_features(self, observations: tf.Tensor) -> tf.Tensor:
         # Exports have no fixed batch size. They keep the plain route, whose ops every runtime has.
         if self._takes_blocks and observations.shape[0]:
-            return tf.concat(through_blocks(self.encoder, self.torsos, observations), axis=-1)
+            encoder = self.encoder
+            statistics = None if encoder.moments is None else (encoder.centre, encoder.scale)
+            return tf.concat(through_blocks(self.torsos, observations, statistics), axis=-1)
         inputs = self.encoder(observations)
         return tf.concat([tf.cast(torso(inputs), tf.float32) for torso in self.torsos], axis=-1)
 

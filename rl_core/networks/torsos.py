@@ -1,14 +1,14 @@
 """Torsos map float32 observations [N, ...], channels last, to features [N, F]."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
 from rl_core.environments.specs import ObservationSpec
 from rl_core.errors import InputError
-from rl_core.networks.initializers import hidden_initializer
-from rl_core.plugins import find_factory, is_from_script
 from rl_core.settings.training import NetworkSettings
+from rl_core.system.plugins import find_factory, is_from_script
 
 layers = tf.keras.layers
 Activation = str | Callable[[tf.Tensor], tf.Tensor] | None
@@ -17,6 +17,15 @@ NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 
 # The smallest height and width that each torso's convolutions leave a pixel of.
 _SMALLEST_SIDE = {"tiny": 24, "shallow": 20, "nature": 36, "deep": 1}
+# Keras widens a truncated normal to make up for the lost tails. The original IMPALA did not.
+_TRUNCATED_VARIANCE = 0.87962566103423978**2
+
+
+def hidden_initializer(scheme: str) -> tf.keras.initializers.Initializer:
+    """Returns a new initializer for a hidden layer. Layers that shared one would start alike."""
+    if scheme == "orthogonal":
+        return tf.keras.initializers.Orthogonal(math.sqrt(2))
+    return tf.keras.initializers.VarianceScaling(_TRUNCATED_VARIANCE, "fan_in", "truncated_normal")
 
 
 def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.keras.layers.Layer:

@@ -1,4 +1,4 @@
-"""Declares a setting once: its default, help text and allowed values.
+"""Declares a setting once: its default, help text, allowed values and scope.
 
 Settings nest in groups, but their names are unique, so each also has a flat name: its flag.
 """
@@ -10,7 +10,7 @@ import operator
 import types
 import typing
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from rl_core.errors import InputError, suggestion
 
@@ -25,29 +25,50 @@ _TYPE_NAMES = {
 }
 
 
+class Scope(NamedTuple):
+    """Says how resuming, remote actors, sweeps and reports treat a setting."""
+
+    fixed: bool = False
+    """A resumed run refuses another value. Remote actors must share the environment's and the model's."""
+    initial: bool = False
+    """It matters only before the first update, so a resumed run keeps the stored value."""
+    follows_machine: bool = False
+    """It depends on the hardware, so a report groups by it only where nothing else tells two runs apart."""
+    groups_runs: bool = True
+    """A report may put runs that differ in it into different groups."""
+    sent_to_actors: bool = True
+    """Remote actors take the learner's value, and not their own."""
+    set_by_sweep: bool = False
+    """A sweep chooses it for each of its runs, and refuses it as a flag."""
+    adjustable: bool = False
+    """A sweep may change it in a run that has started: it sets how long or where it runs, not what."""
+    agent_argument: bool = False
+    """A TF-Agents agent takes it, although its group configures the loop."""
+
+
 def option(
     default: Any,
     help: str,
     *,
     choices: tuple[str, ...] = (),
     keywords: tuple[str, ...] = (),
-    fixed: bool = False,
     repeated: bool = False,
-    **bounds: float,
+    **bounds_and_scope: Any,
 ) -> Any:
-    """A dataclass field for one setting.
+    """Returns a dataclass field for one setting.
 
     Args:
         default: None stands for a value that start-up works out.
         help: shown by --help.
         choices: the only values allowed.
         keywords: values that, like choices, may be typed in any letter case.
-        fixed: whether a resumed run must keep the value it started with.
         repeated: whether the flag may be given many times, to make a tuple of texts.
-        bounds: any of `at_least`, `above`, `at_most` and `below`.
+        bounds_and_scope: any of `at_least`, `above`, `at_most` and `below`, and any field of `Scope`.
     """
+    bounds = {name: value for name, value in bounds_and_scope.items() if name in _COMPARISONS}
+    scope = Scope(**{name: value for name, value in bounds_and_scope.items() if name not in bounds})
     metadata: dict[str, Any] = {"help": help, "choices": choices, "keywords": keywords}
-    metadata |= {"fixed": fixed, "repeated": repeated, "bounds": bounds}
+    metadata |= {"repeated": repeated, "bounds": bounds, "scope": scope}
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -62,14 +83,17 @@ class Option(NamedTuple):
     help: str
     choices: tuple[str, ...]
     keywords: tuple[str, ...]
-    fixed: bool
     repeated: bool
     bounds: dict[str, float]
+    scope: Scope
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Checked:
     """Settings that refuse a value of the wrong type or outside its range."""
+
+    configures_loop: ClassVar[bool] = False
+    """Whether the group is about the training loop, which in TF-Agents is the user's own."""
 
     def __post_init__(self) -> None:
         for setting in options(self):
@@ -94,6 +118,11 @@ def options(settings: Any, group: str = "") -> Iterator[Option]:
 
 def flat_values(settings: Any) -> dict[str, Any]:
     return {setting.name: setting.value for setting in options(settings)}
+
+
+def scopes(*settings: Any) -> dict[str, Scope]:
+    """Returns the scope of every flag of any of `settings`."""
+    return {setting.name: setting.scope for each in settings for setting in options(each)}
 
 
 def override(settings: S, /, **values: Any) -> S:

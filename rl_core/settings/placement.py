@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
 from rl_core.errors import InputError
 from rl_core.settings.fields import Checked, option
@@ -13,22 +14,46 @@ _HOST_AND_PORT = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?")
 
 @dataclass(frozen=True, kw_only=True)
 class PlacementSettings(Checked):
+    configures_loop: ClassVar[bool] = True
+
     role: str = option(
         "local",
         "local is the whole run. A learner hosts Reverb, and actors reach it from any machine.",
         choices=("local", "learner", "actor"),
+        follows_machine=True,
+        sent_to_actors=False,
+        set_by_sweep=True,
     )
     address: str | None = option(
         None,
         "The learner's host:port, or with --cluster=ray the head's. Default: this machine, where Ray "
         "is started if it is not running.",
+        groups_runs=False,
+        sent_to_actors=False,
+        set_by_sweep=True,
     )
-    task: int = option(0, "This actor's number. Each needs its own.", at_least=0, below=2**16)
-    cluster: str = option("none", "ray places the work on a Ray cluster.", choices=("none", "ray"))
+    task: int = option(
+        0,
+        "This actor's number. Each needs its own.",
+        at_least=0,
+        below=2**16,
+        groups_runs=False,
+        sent_to_actors=False,
+        set_by_sweep=True,
+    )
+    cluster: str = option(
+        "none",
+        "ray places the work on a Ray cluster.",
+        choices=("none", "ray"),
+        follows_machine=True,
+        sent_to_actors=False,
+        set_by_sweep=True,
+    )
     weights_bandwidth: int = option(
         500_000_000,
         "Bytes a second that a learner may spend on sending weights. Less means more policy lag.",
         at_least=1,
+        set_by_sweep=True,
     )
 
     def __post_init__(self) -> None:

@@ -62,10 +62,5 @@ def as_flagfile(settings: Any) -> str:
     return "\n".join(sections)
 
 
-def differences(before: Any, after: Any, fixed: bool) -> list[str]:
-    """The changes among the settings that a resumed run must keep, or among the rest."""
-    return [
-        f"--{new.name}={format_value(new.value)} (was {format_value(old.value)})"
-        for old, new in zip(options(before), options(after), strict=True)
-        if old.value != new.value and new.fixed == fixed
-    ]
+def describe_change(name: str, before: Any, after: Any) -> str:
+    return f"--{name}={format_value(after)} (was {format_value(before)})"

@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from rl_core.errors import InputError, suggestion
 from rl_core.settings.fields import Checked, option
@@ -12,36 +12,84 @@ TORSO_NAMES = ("mlp", "tiny", "shallow", "nature", "deep")
 ATARI_FRAME_CAP = 108_000
 # In Reverb, for the smallest observation. Real ones take several times as much.
 LEAST_BYTES_PER_STEP = 100
+PLAIN = {"xla": False, "mixed_precision": "off"}
+"""The settings of a network that must run anywhere, such as one to export."""
+
+# A short run never fills its buffers, so some excess earns only a warning at start-up.
+_MOST_TIMES_MEMORY = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Checked):
+    configures_loop: ClassVar[bool] = True
+
     run_dir: str | None = option(
-        None, "The run's folder. The same command again resumes it. Default: a new folder under runs/."
+        None,
+        "The run's folder. The same command again resumes it. Default: a new folder under runs/.",
+        groups_runs=False,
+        sent_to_actors=False,
+        set_by_sweep=True,
     )
-    total_frames: int = option(200_000_000, "The budget, written as 200000000, 2e8 or 200M.", at_least=1)
-    seed: int = option(1, "Seeds weights, environments and actions.", at_least=0, below=2**31, fixed=True)
-    log_seconds: float = option(5.0, "Time between lines of metrics.jsonl.", at_least=0)
-    checkpoint_seconds: float = option(120.0, "Time between checkpoints.", at_least=0)
+    total_frames: int = option(
+        200_000_000, "The budget, written as 200000000, 2e8 or 200M.", at_least=1, adjustable=True
+    )
+    seed: int = option(
+        1,
+        "Seeds weights, environments and actions.",
+        at_least=0,
+        below=2**31,
+        fixed=True,
+        groups_runs=False,
+        agent_argument=True,
+    )
+    log_seconds: float = option(
+        5.0, "Time between lines of metrics.jsonl.", at_least=0, groups_runs=False, adjustable=True
+    )
+    checkpoint_seconds: float = option(
+        120.0, "Time between checkpoints.", at_least=0, groups_runs=False, adjustable=True
+    )
     score_window: int = option(
         20, "Episodes in the recent mean return, which also picks the best checkpoint.", at_least=1
     )
     stall_seconds: float = option(
-        600.0, "Fail when no batch arrives, or an actor hears nothing of its learner, for this long.", above=0
+        600.0,
+        "Fail when no batch arrives, or an actor hears nothing of its learner, for this long.",
+        above=0,
+        groups_runs=False,
+        sent_to_actors=False,
+        adjustable=True,
     )
     device: str | None = option(
-        None, "Where to learn. Default: the GPUs if there are any.", choices=("cpu", "gpu")
+        None,
+        "Where to learn. Default: the GPUs if there are any.",
+        choices=("cpu", "gpu"),
+        follows_machine=True,
+        sent_to_actors=False,
+        adjustable=True,
     )
     replicas: int | None = option(
-        None, "Devices that share each batch. Default: all visible GPUs, or one CPU.", at_least=1, at_most=64
+        None,
+        "Devices that share each batch. Default: all visible GPUs, or one CPU.",
+        at_least=1,
+        at_most=64,
+        follows_machine=True,
+        sent_to_actors=False,
+        adjustable=True,
     )
     op_threads: int | None = option(
-        None, "Threads within one TensorFlow op. Default: follows the network and the CPUs.", at_least=1
+        None,
+        "Threads within one TensorFlow op. Default: follows the network and the CPUs.",
+        at_least=1,
+        follows_machine=True,
+        sent_to_actors=False,
+        adjustable=True,
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class EnvironmentSettings(Checked):
+    configures_loop: ClassVar[bool] = True
+
     env: str = option(
         "ALE/Pong-v5",
         "A Gymnasium id, an Atari game, or module:Name for an id, class or function of that module. "
@@ -71,18 +119,35 @@ class EnvironmentSettings(Checked):
     )
 
 
+class ActorLayout(NamedTuple):
+    actors: int
+    envs_per_actor: int
+
+    @property
+    def environments(self) -> int:
+        return self.actors * self.envs_per_actor
+
+
 @dataclass(frozen=True, kw_only=True)
 class ActingSettings(Checked):
+    configures_loop: ClassVar[bool] = True
     one_unroll_each: ClassVar[bool] = False
     """Whether a batch must be exactly one unroll from each environment."""
 
-    unroll_length: int = option(20, "Steps in one unroll.", at_least=1)
+    unroll_length: int = option(20, "Steps in one unroll.", at_least=1, agent_argument=True)
     batch_size: int = option(32, "Unrolls in one update.", at_least=1)
     num_actors: int | None = option(
-        None, "Actor threads, or processes on a cluster. Default: follows the CPUs.", at_least=1, at_most=4096
+        None,
+        "Actor threads, or processes on a cluster. Default: follows the CPUs.",
+        at_least=1,
+        at_most=4096,
+        follows_machine=True,
     )
     envs_per_actor: int | None = option(
-        None, "Environments that each actor steps. Default: enough for a batch and the CPUs.", at_least=1
+        None,
+        "Environments that each actor steps. Default: enough for a batch and the CPUs.",
+        at_least=1,
+        follows_machine=True,
     )
     synchronous: bool = option(
         False, "Actors wait for each update: no policy lag, and the same seed gives the same weights."
@@ -96,24 +161,33 @@ class ActingSettings(Checked):
         "Batches unpacked onto the device ahead of the learner. Default: 2 on a GPU, else 0.",
         at_least=0,
         at_most=64,
+        follows_machine=True,
     )
     port: int | None = option(
         None,
         f"Reverb's port. Default: a free one, or {LEARNER_PORT} with --role=learner.",
         at_least=1,
         at_most=65535,
+        groups_runs=False,
+        set_by_sweep=True,
     )
     listen: str = option(
         "loopback",
         "Who may reach Reverb, which has no authentication: loopback, an interface's name or all.",
         keywords=("loopback", "all"),
+        groups_runs=False,
     )
 
     @property
-    def unrolls_per_update(self) -> int:
-        """What each environment gives a synchronous batch."""
+    def layout(self) -> ActorLayout:
+        """The actors and their environments, as start-up has resolved them."""
         assert self.num_actors and self.envs_per_actor, "The settings must be resolved."
-        return self.batch_size // (self.num_actors * self.envs_per_actor)
+        return ActorLayout(self.num_actors, self.envs_per_actor)
+
+    @property
+    def unrolls_per_update(self) -> int:
+        """The unrolls that each environment gives a synchronous batch."""
+        return self.batch_size // self.layout.environments
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,18 +210,26 @@ class NetworkSettings(Checked):
         None,
         "Pieces of a batch that cores take through the torso side by side. Default: follows the CPUs.",
         at_least=1,
+        follows_machine=True,
+        adjustable=True,
     )
-    xla: bool | None = option(None, "Compile the learner's step with XLA. Default: on a GPU only.")
+    xla: bool | None = option(
+        None,
+        "Compile the learner's step with XLA. Default: on a GPU only.",
+        follows_machine=True,
+        sent_to_actors=False,
+    )
     mixed_precision: str = option(
         "off",
         "The torso's arithmetic. Weights, heads and losses stay float32.",
         choices=("off", "bfloat16", "float16"),
+        sent_to_actors=False,
     )
     initializer: str = option(
         "truncated_normal",
         "truncated_normal has deviation 1/sqrt(fan-in); orthogonal has gain sqrt(2), and 0.01 in the heads.",
         choices=("truncated_normal", "orthogonal"),
-        fixed=True,
+        initial=True,
     )
     normalise_observations: str = option(
         "off",
@@ -211,6 +293,15 @@ class TrainingSettings(Checked):
     def environments_per_step(self) -> int:
         """The fewest unrolls in one gradient step."""
         return self.acting.batch_size
+
+    def require_within(self, memory_bytes: int) -> None:
+        """Refuses sizes that so much memory could never hold. It needs no TensorFlow or environment."""
+        for flags, needed in self.memory_floors().items():
+            if needed > _MOST_TIMES_MEMORY * memory_bytes:
+                raise InputError(
+                    f"{flags} would take at least {needed / 10**9:,.0f} GB, and this process may use "
+                    f"{memory_bytes / 1e9:.1f} GB. Choose a smaller size."
+                )
 
     def memory_floors(self) -> dict[str, int]:
         """The least bytes that sizes take, whatever the environment, by the flags that set them."""

@@ -1,1 +1,1 @@
-"""Carries unrolls from actors to the learner through Reverb."""
+"""Carries unrolls from actors to the learner. `base` has the protocols that a back end implements."""

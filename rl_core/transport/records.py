@@ -11,8 +11,10 @@ import numpy as np
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.trajectory import FIRST, TIME_MAJOR, Step, Unroll
 
+_TIME_MAJOR = {*Step._fields, *TIME_MAJOR}
 
-class Envelope(NamedTuple):
+
+class Header(NamedTuple):
     """What a record says of its actor."""
 
     sender: int = 0
@@ -25,9 +27,12 @@ class Envelope(NamedTuple):
 
 
 class RecordFormat:
+    """The layout of one record: an environment's unroll, then its header."""
+
     def __init__(self, spec: EnvironmentSpec, state_size: int, unroll_length: int) -> None:
         observation, action = spec.observation, spec.action
         length, rows = unroll_length, unroll_length + 1
+        self._extras = [extra.name for extra in spec.extras]
         self._stack = observation.shape[0] if observation.is_frame_stack else 0
         observation_shape = (rows, *observation.shape)
         if self._stack:
@@ -43,7 +48,7 @@ class RecordFormat:
                 ("initial_state", np.float32, (state_size,)),
                 ("episode_return", np.float64, (length,)),
                 ("episode_length", np.int64, (length,)),
-                ("room", np.int64, (rows,)),
+                ("extras", [(extra.name, extra.dtype, (rows, *extra.shape)) for extra in spec.extras]),
                 ("env_id", np.int32),
                 ("task_id", np.int32),
                 ("policy_version", np.int64),
@@ -56,21 +61,23 @@ class RecordFormat:
         )
         self.size = self._dtype.itemsize
 
-    def pack(self, unroll: Unroll, envelope: Envelope = Envelope()) -> np.ndarray:  # noqa: B008
-        """Returns bytes of shape [B, size]."""
-        fields = unroll._asdict() | envelope._asdict()
+    def pack(self, unroll: Unroll, header: Header = Header()) -> np.ndarray:  # noqa: B008
+        """Returns a record for each environment, as bytes [B, size]."""
+        fields = unroll._asdict() | header._asdict()
         fields |= fields.pop("steps")._asdict()
         if self._stack:
             stacks = unroll.steps.observation
             fields["observation"] = np.concatenate([stacks[0, :, :-1].swapaxes(0, 1), stacks[:, :, -1]])
         records = np.zeros(len(unroll.env_id), self._dtype)
+        for name, array in fields.pop("extras").items():
+            records["extras"][name] = array.swapaxes(0, 1)
         for name, array in fields.items():
-            records[name] = array.swapaxes(0, 1) if name in TIME_MAJOR else array
+            records[name] = array.swapaxes(0, 1) if name in _TIME_MAJOR else array
         return records.view(np.uint8).reshape(len(records), self.size)
 
-    def envelopes(self, rows: np.ndarray) -> np.ndarray:
-        """A view of bytes [B, size], with each `Envelope`'s fields and `env_id`."""
-        return rows.view(self._dtype)[:, 0][["env_id", *Envelope._fields]]
+    def headers(self, rows: np.ndarray) -> np.ndarray:
+        """A view of bytes [B, size], with each `Header`'s fields and `env_id`."""
+        return rows.view(self._dtype)[:, 0][["env_id", *Header._fields]]
 
     def unpack(self, rows: np.ndarray) -> Unroll:
         """Takes bytes of shape [B, size]. The unrolls come out in order of `env_id`, then of arrival."""
@@ -79,13 +86,19 @@ class RecordFormat:
         if (np.diff(records["env_id"]) < 0).any():
             records = rows[np.argsort(records["env_id"], kind="stable")].view(self._dtype)[:, 0]
         fields = {
-            name: records[name].swapaxes(0, 1) if name in TIME_MAJOR else records[name]
+            name: records[name].swapaxes(0, 1) if name in _TIME_MAJOR else records[name]
             for name in (*Step._fields, *Unroll._fields[1:])
+            if name != "extras"
         }
+        extras = {name: records["extras"][name].swapaxes(0, 1) for name in self._extras}
         if self._stack:
             fields["observation"] = self._restack(fields["observation"], fields["step_type"])
         fields = {name: np.ascontiguousarray(array) for name, array in fields.items()}
-        return Unroll(steps=Step(*(fields.pop(name) for name in Step._fields)), **fields)
+        return Unroll(
+            steps=Step(*(fields.pop(name) for name in Step._fields)),
+            extras={name: np.ascontiguousarray(array) for name, array in extras.items()},
+            **fields,
+        )
 
     def blank(self) -> Unroll:
         """One environment's unroll, all zeros."""

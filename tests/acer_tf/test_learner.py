@@ -7,13 +7,11 @@ import pytest
 from acer_tf.agent import ACER
 from acer_tf.learner import AcerLearner
 from rl_core.errors import InputError
-from rl_core.run import replay_memory
-from rl_core.run.checkpoints import Checkpoints
-from rl_core.transport.server import UnrollServer
+from rl_core.storage.checkpoints import Checkpoints
+from rl_core.training import memory
+from rl_core.training.batches import BatchReader
 from tests.harness import (
-    make_actor,
     read_lines,
-    reverb_server,
     same_weights,
     small_network,
     small_run,
@@ -46,8 +44,8 @@ def learner_and_unrolls(count=1, **values):
 )
 def test_weights_are_1_on_policy_and_an_update_moves_every_kernel(values):
     learner, (_, unroll) = learner_and_unrolls(count=2, **values)
-    figures = learner.loss(unroll)[1]
-    np.testing.assert_allclose([figures["importance_weight"], figures["importance_weight_max"]], 1, atol=1e-5)
+    metrics = learner.loss(unroll)[1]
+    np.testing.assert_allclose([metrics["importance_weight"], metrics["importance_weight_max"]], 1, atol=1e-5)
     kernels = [weight for weight in learner.network.trainable_variables if weight.shape.rank > 1]
     before = [kernel.numpy() for kernel in kernels]
     assert np.isfinite(list(learner.update(unroll, 0.0).values())).all()
@@ -87,22 +85,6 @@ def test_replay_steps_are_poisson_and_all_share_one_trace(on_policy):
     assert learner.compiled_bookkeeping.experimental_get_tracing_count() == 1
 
 
-def test_replay_is_sized_in_steps_starts_late_and_keeps_the_newest():
-    settings, network = small_network("acer", env=task("Counting"), replay_steps=60, replay_start=40)
-    actor, ready = make_actor(settings, network), []
-    with reverb_server(settings, network, ACER.replay(settings)) as (server, writer):
-        for version in range(5):
-            actor.policy_version = version
-            writer.write(actor.unroll(5))
-            assert writer.flush(30) and server.wait_for(4, 30)
-            server.take(4)
-            ready.append(server.replay(1) is not None)
-        drawn = server.replay(600)
-    assert ready == [False, True, True, True, True]
-    np.testing.assert_allclose(np.bincount(drawn.policy_version) / 600, [0, 0, 1 / 3, 1 / 3, 1 / 3], atol=0.1)
-    assert drawn.policy_version.min() == 2
-
-
 def test_ratio_0_is_on_policy_and_repeats_from_its_seed(tmp_path):
     output = io.StringIO()
     values = {"env": task("Continuous"), "replay_ratio": 0, "synchronous": True, "output": output}
@@ -139,12 +121,12 @@ def test_a_resumed_run_restores_the_average_network_and_refills_replay(tmp_path)
 
 @pytest.mark.parametrize(("steps", "warns"), [(1000, False), (10**9, True)])
 def test_start_up_warns_when_replay_cannot_fit(monkeypatch, steps, warns):
-    monkeypatch.setattr(replay_memory, "allotted_memory", lambda: 50 * 10**9)
-    monkeypatch.setattr("rl_core.settings.limits.allotted_memory", lambda: 50 * 10**9)
+    monkeypatch.setattr(memory, "allotted_memory", lambda: 50 * 10**9)
+    monkeypatch.setattr("rl_core.training.setup.allotted_memory", lambda: 50 * 10**9)
     settings, network = small_network(
         "acer", env="pong", network="shallow", replay_steps=steps, replay_start=0
     )
-    lines = list(replay_memory.describe_replay(ACER.replay(settings), network, settings, is_resumed=False))
+    lines = list(memory.describe_replay(ACER.replay(settings), network, settings, is_resumed=False))
     assert lines[0].startswith(f"Replay: {steps:,} steps, about ")
     assert ["Lower --replay_steps" in line for line in lines[1:]] == [True] * warns
 
@@ -162,12 +144,12 @@ def test_settings_that_could_not_learn_are_refused(values, message):
 
 
 def test_a_stop_cuts_a_long_string_of_replay_steps_short(tmp_path, monkeypatch):
-    stop, draw = threading.Event(), UnrollServer.replay
+    stop, draw = threading.Event(), BatchReader.replay
 
-    def draw_then_stop(server, count):
+    def draw_then_stop(reader, count):
         stop.set()
-        return draw(server, count)
+        return draw(reader, count)
 
-    monkeypatch.setattr(UnrollServer, "replay", draw_then_stop)
+    monkeypatch.setattr(BatchReader, "replay", draw_then_stop)
     small_run(tmp_path, "acer", stop, env=task("Vector"), replay_ratio=100, replay_start=0)
     assert [line["replay_updates"] for line in read_lines(tmp_path / "metrics.jsonl")] in ([0], [1])

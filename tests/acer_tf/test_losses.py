@@ -8,7 +8,7 @@ from scipy import stats
 from acer_tf import continuous_loss as continuous
 from acer_tf import discrete_loss as discrete
 from acer_tf.settings import LossSettings
-from rl_core.distributions import Categorical, Gaussian
+from rl_core.ops.distributions import Categorical, Gaussian
 from rl_core.trajectory import Transitions
 from tests import oracles
 
@@ -85,7 +85,7 @@ def test_discrete_gradients(ablation):
 
     variables = [tf.Variable(array) for array in (logits, q, values, average)]
     with tf.GradientTape() as tape:
-        loss, figures = discrete.discrete_loss(
+        loss, metrics = discrete.discrete_loss(
             Categorical(variables[0]),
             Categorical(behaviour),
             Categorical(variables[3]) if settings.trust_region else None,
@@ -99,8 +99,8 @@ def test_discrete_gradients(ablation):
     q_error = VALUE_COST * valid * (q_taken - targets) / valid.sum()
     np.testing.assert_allclose(q_gradient, taken * q_error[..., None], atol=1e-9)
     assert others == [None, None]
-    assert not settings.trust_region or 0 < figures["projected_share"] < 1
-    assert not settings.truncation or 0 < figures["importance_weight_clipped_share"] < 1
+    assert not settings.trust_region or 0 < metrics["projected_share"] < 1
+    assert not settings.truncation or 0 < metrics["importance_weight_clipped_share"] < 1
 
 
 @pytest.mark.parametrize("ablation", ABLATIONS, ids=str)
@@ -132,7 +132,7 @@ def test_continuous_gradients(ablation):
 
     variables = [tf.Variable(array) for array in (mean, values, q_taken, drawn, q_drawn, average)]
     with tf.GradientTape() as tape:
-        loss, figures = continuous.continuous_loss(
+        loss, metrics = continuous.continuous_loss(
             gaussian(variables[0], stddev),
             gaussian(behaviour, stddev),
             gaussian(variables[5], stddev) if settings.trust_region else None,
@@ -148,5 +148,5 @@ def test_continuous_gradients(ablation):
         value_gradient, np.vstack([weight * (values[:-1] - v_target), np.zeros(BATCH)]), atol=1e-9
     )
     assert others == [None] * 3
-    assert not settings.trust_region or 0 < figures["projected_share"] < 1
+    assert not settings.trust_region or 0 < metrics["projected_share"] < 1
     assert (rho_drawn[valid] > C).any()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from rl_core.distributions import Gaussian, SeedStream
+from rl_core.ops.distributions import Gaussian, SeedStream
 from rl_core.trajectory import MID, Step
 from tests import oracles
 from tests.harness import make_actor, small_network, task

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acer_tf.trust_region import categorical_kl_gradient, gaussian_kl_gradient, project
-from rl_core.distributions import Categorical, Gaussian
+from rl_core.ops.distributions import Categorical, Gaussian
 from tests import oracles
 
 

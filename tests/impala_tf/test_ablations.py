@@ -5,10 +5,10 @@ import tensorflow as tf
 from impala_tf.corrections import corrected_targets
 from impala_tf.losses import impala_loss
 from impala_tf.settings import LossSettings
-from rl_core.acting.weights import WeightBoard
-from rl_core.distributions import Categorical
+from rl_core.acting.weights import WeightStore
 from rl_core.errors import InputError
-from rl_core.rewards import learning_transitions
+from rl_core.ops.distributions import Categorical
+from rl_core.ops.rewards import learning_transitions
 from rl_core.settings.training import RewardSettings
 from rl_core.trajectory import Step, Transitions, Unroll
 from tests.harness import read_lines, small_network, small_run, small_settings, task
@@ -62,7 +62,7 @@ def test_reward_clippings(clipping, expected):
 
 def test_actors_get_the_weights_of_so_many_updates_ago():
     _, network = small_network(env=task("Vector"))
-    board, seen = WeightBoard(network, version=10, lag=2), []
+    board, seen = WeightStore(network, version=10, lag=2), []
     for version in range(11, 16):
         network.variables[0].assign(tf.fill(network.variables[0].shape, float(version)))
         board.publish(version)

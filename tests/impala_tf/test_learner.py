@@ -27,9 +27,9 @@ def test_importance_weights_are_1_until_the_weights_change(values):
     for unroll in unrolls:
         policy = network(unroll.steps, unroll.initial_state).policy
         np.testing.assert_allclose(policy[:-1], unroll.behaviour, atol=1e-5)
-        figures = learner.loss(unroll)[1]
+        metrics = learner.loss(unroll)[1]
         np.testing.assert_allclose(
-            [figures["importance_weight"], figures["importance_weight_max"]], 1, atol=1e-5
+            [metrics["importance_weight"], metrics["importance_weight_max"]], 1, atol=1e-5
         )
 
     learner.update(unrolls[0], 0.0)
@@ -53,8 +53,8 @@ def test_the_entropy_cost_falls_geometrically_over_the_budget():
     settings, network = small_network(env=task("Vector"), learning_rate=0, **values)
     learner, unroll = ImpalaLearner(network, settings), make_actor(settings, network).unroll(5)
     for spent, cost in [(0, 0.8), (0.5, 0.4), (1, 0.2)]:
-        figures = learner.update(unroll, spent)
-        assert float((figures["policy_loss"] - figures["loss"]) / figures["entropy"]) == pytest.approx(
+        metrics = learner.update(unroll, spent)
+        assert float((metrics["policy_loss"] - metrics["loss"]) / metrics["entropy"]) == pytest.approx(
             cost, rel=1e-4
         )
 
@@ -73,8 +73,8 @@ def test_replayed_unrolls_join_the_batch_but_not_the_statistics():
     # The loss is a sum, so the batch's is that of its unrolls, each on its own.
     parts = [fresh, *(select_environments(old, [column]) for column in columns)]
     expected = sum(float(learner.loss(part)[0]) for part in parts)
-    figures = learner.update(fresh, 0.0, lambda count: select_environments(old, columns[:count]))
-    assert float(figures["loss"]) == pytest.approx(expected, rel=1e-4)
+    metrics = learner.update(fresh, 0.0, lambda count: select_environments(old, columns[:count]))
+    assert float(metrics["loss"]) == pytest.approx(expected, rel=1e-4)
     assert float(network.body.encoder.moments.count) == 4 * 5
 
     learner.update(fresh, 0.0)  # Replay has nothing to give.

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from impala_tf.losses import impala_loss
 from impala_tf.settings import LossSettings
-from rl_core.distributions import Categorical
+from rl_core.ops.distributions import Categorical
 from rl_core.trajectory import Transitions
 from tests import oracles
 
@@ -44,7 +44,7 @@ def test_loss_and_gradients_equal_the_formulas(reduction, standardise):
     variables = [tf.Variable(logits), tf.Variable(streams["values"])]
     transitions = Transitions(actions, streams["rewards"], streams["discounts"], valid, None)
     with tf.GradientTape() as tape:
-        loss, figures = impala_loss(
+        loss, metrics = impala_loss(
             Categorical(variables[0]),
             Categorical(tf.constant(behaviour)),
             variables[1],
@@ -61,7 +61,7 @@ def test_loss_and_gradients_equal_the_formulas(reduction, standardise):
     np.testing.assert_allclose(logit_gradient, weight[..., None] * expected, atol=1e-7)
     np.testing.assert_allclose(value_gradient, np.vstack([weight * 0.3 * error, np.zeros(BATCH)]), atol=1e-9)
     weights = np.exp(streams["log_rhos"])[valid]
-    np.testing.assert_allclose(figures["entropy"], entropy[valid].mean())
-    np.testing.assert_allclose(figures["importance_weight"], weights.mean())
-    np.testing.assert_allclose(figures["importance_weight_max"], weights.max())
-    np.testing.assert_allclose(figures["importance_weight_clipped_share"], np.mean(weights > 1.7))
+    np.testing.assert_allclose(metrics["entropy"], entropy[valid].mean())
+    np.testing.assert_allclose(metrics["importance_weight"], weights.mean())
+    np.testing.assert_allclose(metrics["importance_weight_max"], weights.max())
+    np.testing.assert_allclose(metrics["importance_weight_clipped_share"], np.mean(weights > 1.7))

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from rl_core.environments.specs import ObservationSpec
-from rl_core.transport.priority_tables import Drawn
+from rl_core.transport.base import Drawn
 from rnd_tf.agent import RND
 from rnd_tf.settings import RndSettings
 from tests.originals.learners import Weights, discrete_actions, make_learner

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rl_core.trajectory import FIRST, LAST, MID, NO_ROOM, Step, Unroll
+from rl_core.environments.rooms import NO_ROOM
+from rl_core.trajectory import FIRST, LAST, MID, Step, Unroll
 
 # Fills the rows that nothing may depend on. A zero could hide a missing mask.
 _FILLER = 1
@@ -46,7 +47,7 @@ class Rows:
             initial_state=np.zeros((size, 0), np.float32),
             episode_return=np.zeros(ends[1:].shape, np.float32),
             episode_length=np.zeros(ends[1:].shape, np.int64),
-            room=np.full(ends.shape, NO_ROOM, np.int64),
+            extras={"room": np.full(ends.shape, NO_ROOM, np.int64)},
             env_id=np.arange(size),
             task_id=np.zeros(size, np.int64),
             policy_version=np.zeros(size, np.int64),

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from rl_core.errors import InputError
-from rl_core.run.checkpoints import Checkpoints
-from rl_core.run.progress import Progress
+from rl_core.settings.bonus import SAMPLERS
+from rl_core.storage.checkpoints import Checkpoints, Progress
 from rnd_tf.learner import RndLearner
-from rnd_tf.settings import SAMPLERS
 from tests.harness import (
     make_actor,
     read_lines,

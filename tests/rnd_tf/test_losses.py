@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from rl_core.distributions import Categorical
+from rl_core.ops.distributions import Categorical
 from rl_core.trajectory import Transitions
 from rnd_tf.losses import Streams, Targets, ppo_loss, ppo_targets
 from rnd_tf.settings import PpoSettings
@@ -43,20 +43,20 @@ def loss_and_gradients(probabilities, advantages, **settings):
     targets = Targets(tf.constant(column(advantages)), Streams(column([2, 5, 99]), column([1, 2, 2])))
     with tf.GradientTape() as tape:
         behaviour = Categorical(tf.zeros_like(logits))
-        loss, figures = ppo_loss(
+        loss, metrics = ppo_loss(
             Categorical(logits), behaviour, values, TRANSITIONS, targets, PpoSettings(**settings)
         )
-    return float(loss), figures, tape.gradient(loss, [logits, *values])
+    return float(loss), metrics, tape.gradient(loss, [logits, *values])
 
 
 def test_the_loss_by_hand():
-    loss, figures, _ = loss_and_gradients(
+    loss, metrics, _ = loss_and_gradients(
         [0.8, 0.55, 0.1], [2, -1, 99], clip_range=0.25, value_cost=0.3, entropy_cost=0.2
     )
     entropy = np.mean([-p * math.log(p) - (1 - p) * math.log(1 - p) for p in (0.8, 0.55)])
     surrogate, extrinsic, intrinsic = (1.25 * 2 - 1.1) / 2, (1 + 9) / 2 / 2, (1 + 4 + 4) / 3 / 2
     assert loss == pytest.approx(-surrogate + 0.3 * (extrinsic + intrinsic) - 0.2 * entropy)
-    assert figures["clipped_share"] == 0.5
+    assert metrics["clipped_share"] == 0.5
 
 
 @pytest.mark.parametrize(

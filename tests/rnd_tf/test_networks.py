@@ -3,8 +3,8 @@ import pytest
 import tensorflow as tf
 from gymnasium import spaces
 
+from rl_core.bonuses.rnd import RndBonus
 from rl_core.errors import InputError
-from rnd_tf.bonus import RndBonus
 from rnd_tf.network import Branch
 from tests.harness import small_network, task
 

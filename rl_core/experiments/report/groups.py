@@ -1,22 +1,12 @@
 """Groups runs by the settings that differ, and names each group by the few that tell it apart."""
 
 import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rl_core.experiments.report.runs import RunData
-from rl_core.settings.fields import format_value
-
-_NEVER = {
-    *("seed", "run_dir", "log_seconds", "checkpoint_seconds", "stall_seconds"),
-    *("port", "listen", "address", "task"),
-}
-# These follow the machine, so they count only where two runs would otherwise be one seed twice.
-_OF_THE_MACHINE = {
-    *("num_actors", "envs_per_actor", "shards", "op_threads", "workers", "role", "cluster"),
-    *("device", "replicas", "xla", "prefetch_batches"),
-}
+from rl_core.settings.fields import Scope, format_value
 
 
 @dataclass(frozen=True)
@@ -51,22 +41,23 @@ def has_spread(runs: Iterable[RunData]) -> bool:
     return len({run.settings.get("seed") for run in runs}) > 1
 
 
-def differing_settings(runs: Sequence[RunData]) -> list[str]:
+def differing_settings(runs: Sequence[RunData], scopes: Mapping[str, Scope]) -> list[str]:
+    """Lists the settings that tell runs apart. The machine's count only if a seed would appear twice."""
     values = collections.defaultdict(set)
     for run in runs:
         for name, value in run.settings.items():
             values[name].add(repr(float(value) if type(value) is int else value))
-    names = [name for name, seen in values.items() if len(seen) > 1 and name not in _NEVER]
-    chosen = [name for name in names if name not in _OF_THE_MACHINE]
+    names = [name for name, seen in values.items() if len(seen) > 1 and scopes.get(name, Scope()).groups_runs]
+    chosen = [name for name in names if not scopes.get(name, Scope()).follows_machine]
     return chosen if len(_partition(runs, [*chosen, "seed"])) == len(runs) else names
 
 
-def group_runs(runs: Sequence[RunData]) -> list[Group]:
+def group_runs(runs: Sequence[RunData], scopes: Mapping[str, Scope]) -> list[Group]:
     def precedence(name: str) -> tuple[bool, bool]:
         return name not in ("algorithm", "env"), not any(f"{name}=" in run.name for run in runs)
 
     factors: list[str] = []
-    for name in sorted(differing_settings(runs), key=precedence):
+    for name in sorted(differing_settings(runs, scopes), key=precedence):
         if len(_partition(runs, [*factors, name])) > len(_partition(runs, factors)):
             factors.append(name)
     parts = _partition(runs, factors)

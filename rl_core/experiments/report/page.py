@@ -13,7 +13,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from rl_core.errors import InputError
-from rl_core.run.files import require_writable, write_whole
+from rl_core.system.files import require_writable, write_atomically
 
 PAGE = "report.html"
 
@@ -54,7 +54,7 @@ def write_page(sections: Sequence[Section], folder: Path) -> Path:
         if (folder / name).exists():
             raise InputError(f"The report would replace {folder / name}. Choose another --output_dir.")
     for name, content in {PAGE: page, **files}.items():
-        write_whole(folder / name, content)
+        write_atomically(folder / name, content)
     return folder / PAGE
 
 

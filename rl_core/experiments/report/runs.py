@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rl_core.errors import InputError
-from rl_core.run.folder import read_record
-from rl_core.run.log_reading import read_lines, sample_lines
+from rl_core.storage.log_reading import read_lines, sample_lines
+from rl_core.storage.record import read_record
 
 _POINTS = 200
 AXES = ("frames", "hours")

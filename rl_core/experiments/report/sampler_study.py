@@ -97,7 +97,7 @@ def _section(title: str, name: str, points: Points, metric: str) -> Section:
 
 
 def _cell_effects(fit: Fit, points: Points) -> tuple[str, list[str], Effects]:
-    """Each combination's main effects and interaction together: the thesis's Figures 9 and 11."""
+    """Each combination's main effects and interaction together: the thesis's Metrics 9 and 11."""
     rows = {}
     for sampler in samplers_in(points):
         for size in np.unique(points.size[points.sampler == sampler]):

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from rl_core.environments.atari.scores import published_scores
 from rl_core.experiments.report.groups import Group, has_spread
 from rl_core.experiments.report.intervals import Estimate, estimate, pooled_interquartile_mean
 from rl_core.experiments.report.page import Section, Table
 from rl_core.experiments.report.panels import MOST_PANELS, MOST_ROWS, by_env, row_figure
 from rl_core.experiments.report.runs import RunData
-from rl_core.task_scores import published_scores
 
 _ENOUGH_SEEDS = 10
 

@@ -13,7 +13,8 @@ from rl_core.experiments.report.runs import RunData, load_runs
 from rl_core.experiments.report.sampler_study import study_sections
 from rl_core.experiments.report.scores import human_section, score_section
 from rl_core.experiments.report.throughput import throughput_section
-from rl_core.settings.fields import format_value
+from rl_core.settings.fields import format_value, scopes
+from rl_core.settings.training import TrainingSettings
 
 
 def write_report(
@@ -21,11 +22,13 @@ def write_report(
     output: Path,
     threshold: float | None = None,
     more_sections: Callable[[Sequence[RunData]], Iterable[Section]] = lambda runs: (),
+    defaults: Sequence[TrainingSettings] = (TrainingSettings(),),
 ) -> tuple[Path, list[str]]:
-    """Returns the page, and the lines that sum it up."""
+    """Writes the report, and returns its page and summary. `defaults` say which flags group runs."""
     runs, problems = load_runs(roots)
-    groups = group_runs(runs)
-    overview = _overview(roots, runs, groups, problems)
+    scope_of = scopes(*defaults)
+    groups = group_runs(runs, scope_of)
+    overview = _overview(roots, runs, groups, differing_settings(runs, scope_of), problems)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # A name may have a letter that the font lacks.
         sections = [
@@ -45,7 +48,11 @@ def write_report(
 
 
 def _overview(
-    roots: Sequence[Path], runs: Sequence[RunData], groups: Sequence[Group], problems: list[str]
+    roots: Sequence[Path],
+    runs: Sequence[RunData],
+    groups: Sequence[Group],
+    differing: list[str],
+    problems: list[str],
 ) -> Section:
     told_apart = f", by {', '.join(groups[0].factors)}" if len(groups) > 1 else ""
     finished = sum(run.is_finished for run in runs)
@@ -70,11 +77,11 @@ def _overview(
         for run in group.runs
     ]
     tables = [Table("runs", header, rows, "Every run", "open" if len(runs) == 1 else "folded")]
-    if names := differing_settings(runs):
-        if unnamed := [name for name in names if name not in groups[0].factors]:
+    if differing:
+        if unnamed := [name for name in differing if name not in groups[0].factors]:
             notes.append(f"These settings differ along with the groups: {', '.join(unnamed)}.")
-        values = [[g.label, *(_as_cell(g.runs[0].settings.get(name)) for name in names)] for g in groups]
-        tables.append(Table("settings", ["group", *names], values, "All settings that differ", "folded"))
+        values = [[g.label, *(_as_cell(g.runs[0].settings.get(name)) for name in differing)] for g in groups]
+        tables.append(Table("settings", ["group", *differing], values, "All settings that differ", "folded"))
     return Section("Runs", notes, tables=tables)
 
 

@@ -54,12 +54,12 @@ def test_an_agent_trains_under_tf_agents_learner_and_is_restored_whole(tmp_path,
     env = load_environment(task(name), 4)
     agent = make_agent(kind, env, recurrent=recurrent, anneal_steps=4, learning_rate=0.002)
     experience = collect(agent, env)
-    figures = {name: float(value) for name, value in agent.loss(experience).extra.items()}
+    metrics = {name: float(value) for name, value in agent.loss(experience).extra.items()}
     # With unchanged weights, the policy that learns is the one that acted.
     if kind is RndAgent:
-        assert abs(figures["kl_divergence"]) < 1e-6
+        assert abs(metrics["kl_divergence"]) < 1e-6
     else:
-        assert figures["importance_weight"] == pytest.approx(1, abs=1e-4) == figures["importance_weight_max"]
+        assert metrics["importance_weight"] == pytest.approx(1, abs=1e-4) == metrics["importance_weight_max"]
 
     before = agent.network.get_weights()
     learner = Learner(

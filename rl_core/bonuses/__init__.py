@@ -1,0 +1,1 @@
+"""Exploration bonuses, and the samplers that choose the frames which they train on."""

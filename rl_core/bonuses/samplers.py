@@ -1,0 +1,173 @@
+"""Where the predictor's frames come from: section 3 of the thesis.
+
+Frames are numbered as they arrive, time step by time step, so a serial number tells a frame's age.
+"""
+
+import functools
+
+import numpy as np
+
+from rl_core.bonuses.table_mirror import TableMirror
+from rl_core.settings.bonus import PredictorSettings
+from rl_core.transport.backends import open_priority_tables
+from rl_core.transport.base import Drawn, PriorityTables, TableLayout
+
+_QUANTILES = {"p10": 0.1, "median": 0.5, "p90": 0.9, "max": 1.0}
+
+
+class Sampler:
+    """Each iteration calls `add`, then `draw` and `measured` for each minibatch, then `end_iteration`."""
+
+    def __init__(self, settings: PredictorSettings, rollout_steps: int, seed: int) -> None:
+        self._settings, self._rollout_steps = settings, rollout_steps
+        self._capacity = settings.buffer_rollouts * rollout_steps
+        self._generator = np.random.default_rng(seed)
+        self.rollouts = 0
+
+    def add(self, frames: np.ndarray, errors: np.ndarray) -> None:
+        """Takes one rollout's frames [T, B, ...] and their errors [T, B]."""
+        serials = self.rollouts * self._rollout_steps + np.arange(self._rollout_steps)
+        self._store(frames.reshape(self._rollout_steps, *frames.shape[2:]), serials, errors)
+        self.rollouts += 1
+
+    def draw(self, count: int) -> Drawn:
+        """With replacement."""
+        raise NotImplementedError
+
+    def measured(self, drawn: Drawn, errors: np.ndarray) -> None:
+        """Takes the errors that the predictor's training pass found."""
+
+    def end_iteration(self) -> dict[str, float]:
+        """Returns metrics to log."""
+        return {}
+
+    def stored_serials(self) -> np.ndarray:
+        arrived = self.rollouts * self._rollout_steps
+        return np.arange(max(0, arrived - self._capacity), arrived)
+
+    def ages(self, serials: np.ndarray) -> np.ndarray:
+        """In rollouts, with 0 for the newest."""
+        return self.rollouts - 1 - serials // self._rollout_steps
+
+    def close(self) -> None:
+        if tables := self.__dict__.pop("_tables", None):
+            tables.close()
+
+    @functools.cached_property
+    def _tables(self) -> PriorityTables:
+        """Started on first use, so that a run that is refused leaves no server behind."""
+        return open_priority_tables(self._table_layout())
+
+    def _table_layout(self) -> TableLayout:
+        raise NotImplementedError
+
+    def _store(self, frames: np.ndarray, serials: np.ndarray, errors: np.ndarray) -> None:
+        raise NotImplementedError
+
+
+class FreshSampler(Sampler):
+    """Uniform with M = 1. That is the rollout itself, so it needs no table, and its draws can be seeded."""
+
+    def draw(self, count: int) -> Drawn:
+        places = self._generator.integers(self._rollout_steps, size=count)
+        return Drawn(self._frames[places], self._serials[places], keys=places)
+
+    def _store(self, frames: np.ndarray, serials: np.ndarray, errors: np.ndarray) -> None:
+        self._frames, self._serials = frames, serials
+
+
+class UniformSampler(Sampler):
+    def draw(self, count: int) -> Drawn:
+        return self._tables.draw(count)
+
+    def _table_layout(self) -> TableLayout:
+        return TableLayout(1, self._capacity, exponent=None)
+
+    def _store(self, frames: np.ndarray, serials: np.ndarray, errors: np.ndarray) -> None:
+        self._tables.insert(frames, serials, np.ones(len(frames)))
+
+
+class ExponentialSampler(Sampler):
+    """P ∝ exp(−age_decay·age), with the age in rollouts and all frames of one time step equally old.
+
+    Priorities that grew with time would soon break Reverb's sum tree. So each rollout has a table in a ring,
+    whose priorities cover that rollout alone, and a multinomial shares the draws among the tables.
+    """
+
+    def draw(self, count: int) -> Drawn:
+        ring = self._settings.buffer_rollouts
+        weights = np.exp(-self._settings.age_decay * np.arange(min(self.rollouts, ring)))
+        shares = self._generator.multinomial(count, weights / weights.sum())
+        parts = [
+            self._tables.draw(int(shares[age]), table=(self.rollouts - 1 - age) % ring)
+            for age in np.flatnonzero(shares)
+        ]
+        return Drawn(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _table_layout(self) -> TableLayout:
+        return TableLayout(self._settings.buffer_rollouts, self._rollout_steps, exponent=1.0)
+
+    def _store(self, frames: np.ndarray, serials: np.ndarray, errors: np.ndarray) -> None:
+        length, environments = errors.shape
+        ages = np.repeat(np.arange(length)[::-1] / length, environments)
+        table = self.rollouts % self._settings.buffer_rollouts
+        self._tables.insert(frames, serials, np.exp(-self._settings.age_decay * ages), table)
+
+
+class PrioritySampler(Sampler):
+    """P ∝ p^α, where a drawn frame's p becomes δ + ε.
+
+    `proportional` stores a frame at its own δ + ε, and `per` and `per_v2` at p_max. `per_v2` evicts the
+    lowest priorities, and the other two the oldest frames.
+    """
+
+    def __init__(self, settings: PredictorSettings, rollout_steps: int, seed: int) -> None:
+        super().__init__(settings, rollout_steps, seed)
+        self._evict_lowest = settings.sampler == "per_v2"
+        self.mirror = TableMirror(self._capacity, self._evict_lowest)
+        self.max_priority = 1.0
+        self._measured: list[np.ndarray] = []
+
+    def draw(self, count: int) -> Drawn:
+        return self._tables.draw(count)
+
+    def measured(self, drawn: Drawn, errors: np.ndarray) -> None:
+        serials, places = np.unique(drawn.serials, return_index=True)
+        priorities = self._priorities(errors[places])
+        self._tables.reprioritise(drawn.keys[places], priorities)
+        self.mirror.reprioritise(serials, priorities)
+        self._measured.append(priorities)
+
+    def end_iteration(self) -> dict[str, float]:
+        quantiles = np.quantile(self.mirror.priorities, list(_QUANTILES.values()))
+        metrics = {f"priority_{name}": value for name, value in zip(_QUANTILES, quantiles, strict=True)}
+        if self._measured and self._settings.sampler != "proportional":
+            measured = np.concatenate(self._measured)
+            source = self.mirror.priorities if self._settings.max_priority == "buffer" else measured
+            self.max_priority = float(source.max())
+            metrics["new_priority_ratio"] = self.max_priority / np.median(measured)
+        self._measured = []
+        return metrics
+
+    def stored_serials(self) -> np.ndarray:
+        return self.mirror.serials
+
+    def _table_layout(self) -> TableLayout:
+        return TableLayout(1, self._capacity, self._settings.priority_exponent, self._evict_lowest)
+
+    def _store(self, frames: np.ndarray, serials: np.ndarray, errors: np.ndarray) -> None:
+        if self._settings.sampler == "proportional":
+            priorities = self._priorities(errors.ravel())
+        else:
+            priorities = np.full(len(frames), self.max_priority)
+        self._tables.insert(frames, serials, priorities)
+        self.mirror.insert(serials, priorities)
+
+    def _priorities(self, errors: np.ndarray) -> np.ndarray:
+        return errors.astype(np.float64) + self._settings.priority_epsilon
+
+
+def make_sampler(settings: PredictorSettings, rollout_steps: int, seed: int) -> Sampler:
+    kinds = {"uniform": UniformSampler, "exponential": ExponentialSampler}
+    kind = kinds.get(settings.sampler, PrioritySampler) if settings.has_buffer else FreshSampler
+    return kind(settings, rollout_steps, seed)

@@ -1,0 +1,69 @@
+"""Stands in for ALE's vector environment, which hides RAM, where the room is to be read."""
+
+import multiprocessing
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rl_core.errors import RunError
+
+ROOM_ADDRESSES = {"montezuma_revenge": 3, "pitfall": 1}
+
+_WORKER = Path(__file__).with_name("worker.py")
+_STACK = 4
+
+
+class AtariProcesses:
+    """Spreads games over worker processes, since a lone emulator holds the GIL. `info` gains `room`."""
+
+    def __init__(self, game: str, size: int, processes: int, **options: Any) -> None:
+        """`options` are those of `AtariVectorEnv` that `worker.Game` lists."""
+        self._shares = np.array_split(np.arange(size), processes)
+        self._workers = []
+        for share in self._shares:
+            ours, theirs = multiprocessing.Pipe()
+            with theirs:
+                # In a session of its own, so that Ctrl-C reaches only the trainer, which then ends it.
+                process = subprocess.Popen(
+                    [sys.executable, _WORKER, str(theirs.fileno())],
+                    stdin=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,
+                )
+            self._workers.append((process, ours))
+            ours.send((len(share), {"game": game, "room_address": ROOM_ADDRESSES[game], **options}))
+        self._size = size
+
+    def reset(self, seed: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        self._stacks = np.zeros((self._size, _STACK, 84, 84), np.uint8)
+        self._has_ended = np.zeros(self._size, bool)
+        observation, *_, info = self._call("reset", seed + np.arange(self._size))
+        return observation, info
+
+    def step(self, actions: np.ndarray) -> tuple[Any, ...]:
+        return self._call("step", actions)
+
+    def close(self) -> None:
+        for process, connection in self._workers:
+            connection.close()
+            process.kill()
+            process.wait()
+
+    def _call(self, method: str, arguments: np.ndarray) -> tuple[Any, ...]:
+        try:
+            for (_, connection), share in zip(self._workers, self._shares, strict=True):
+                connection.send((method, arguments[share].tolist()))
+            answers = [connection.recv() for _, connection in self._workers]
+        except (EOFError, ConnectionError) as error:
+            raise RunError(
+                "An emulator's process has died; libraries.log in the run folder may say why. "
+                "--nocount_rooms runs without such processes."
+            ) from error
+        frames, reward, terminated, truncated, lives, room = map(np.concatenate, zip(*answers, strict=True))
+        self._stacks = np.concatenate([self._stacks[:, 1:], frames[:, None]], axis=1)
+        self._stacks[self._has_ended, :-1] = 0
+        self._has_ended = terminated | truncated
+        return self._stacks, reward, terminated, truncated, {"lives": lives, "room": room}

@@ -1,0 +1,1 @@
+"""Tensor operations that all algorithms share: returns, masks, distributions and the optimiser."""

@@ -1,0 +1,123 @@
+"""Chooses the devices that a run learns on."""
+
+import contextlib
+import ctypes.util
+import importlib.util
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from rl_core.errors import InputError
+from rl_core.settings.training import RunSettings, TrainingSettings
+from rl_core.system.imports import install_command
+from rl_core.system.machine import nvidia_cards
+
+_FIRST_WITHOUT_BINARIES, _FIRST_UNSUPPORTED = (9, 0), (10, 0)
+
+
+class Devices(NamedTuple):
+    kind: str
+    """CPU or GPU."""
+    size: int
+
+    @property
+    def names(self) -> list[str]:
+        return [f"/{self.kind}:{index}" for index in range(self.size)]
+
+    @property
+    def gpus(self) -> int:
+        return self.size if self.kind == "GPU" else 0
+
+    def scope(self) -> contextlib.AbstractContextManager:
+        """Variables made in it are mirrored, if there are several devices."""
+        if self.size == 1:
+            return tf.device(self.names[0])
+        # Collective ops would clash between two networks of one process, and these gradients are small.
+        return tf.distribute.MirroredStrategy(self.names, tf.distribute.ReductionToOneDevice()).scope()
+
+
+def choose_devices(settings: RunSettings) -> Devices:
+    """Call before the first op, which fixes TensorFlow's devices for good."""
+    if settings.device == "cpu":
+        hide_gpus()
+    gpus = len(tf.config.get_visible_devices("GPU"))
+    if settings.device == "cpu" and gpus:
+        raise InputError("This program has used the GPU already. For the CPU, start a new one.")
+    if settings.device == "gpu" and not gpus:
+        raise InputError(f"--device=gpu, but {why_no_gpu() or 'this machine has none. Leave it out.'}")
+    if gpus:
+        if (count := settings.replicas or gpus) > gpus:
+            raise InputError(f"--replicas={count}, but only {gpus} GPUs are visible. Lower it.")
+        return Devices("GPU", count)
+    if (count := settings.replicas or 1) > 1:
+        split_cpu(count)
+        if len(tf.config.get_logical_device_configuration(_cpu()) or []) < count:
+            raise InputError(f"This program has fixed its devices already. For {count}, start a new one.")
+    return Devices("CPU", count)
+
+
+def hide_gpus() -> None:
+    with contextlib.suppress(RuntimeError):
+        tf.config.set_visible_devices([], "GPU")
+
+
+def split_cpu(count: int) -> None:
+    """Into logical devices. They are no faster, but they take the path that several GPUs take."""
+    parts = [tf.config.LogicalDeviceConfiguration() for _ in range(count)]
+    with contextlib.suppress(RuntimeError):
+        tf.config.set_logical_device_configuration(_cpu(), parts)
+
+
+def devices_of(network: tf.keras.Model) -> list[str]:
+    """Those that hold its weights."""
+    copies = network.distribute_strategy.experimental_local_results(network.trainable_variables[0])
+    return [copy.device for copy in copies]
+
+
+def describe_devices(network: tf.keras.Model, settings: TrainingSettings) -> Iterator[str]:
+    names, model = devices_of(network), settings.model
+    extras = ", with XLA" * bool(model.xla) + f", in {model.mixed_precision}" * (
+        model.mixed_precision != "off"
+    )
+    if "GPU" not in names[0]:
+        yield f"Device: the CPU{f', as {len(names)} logical devices' if len(names) > 1 else ''}{extras}"
+        if settings.run.device is None and (reason := why_no_gpu()):
+            yield f"Warning: there is a GPU, but {reason}"
+        return
+    for index, details in enumerate(_gpu_details(network)):
+        yield f"Device: GPU {index}, {details.get('device_name', 'of an unknown kind')}{extras}"
+        capability = details.get("compute_capability", (0, 0))
+        if capability >= _FIRST_UNSUPPORTED:
+            yield "Warning: it is too new for TensorFlow 2.15. If the run fails, pass --device=cpu."
+        elif capability >= _FIRST_WITHOUT_BINARIES:
+            yield "TensorFlow 2.15 compiles its kernels for this card at first use, which takes minutes."
+
+
+def gpu_names(network: tf.keras.Model) -> list[str]:
+    return [details.get("device_name", "GPU") for details in _gpu_details(network)]
+
+
+def _gpu_details(network: tf.keras.Model) -> list[dict[str, Any]]:
+    count = sum("GPU" in name for name in devices_of(network))
+    return [
+        tf.config.experimental.get_device_details(gpu) for gpu in tf.config.get_visible_devices("GPU")[:count]
+    ]
+
+
+def _cpu() -> tf.config.PhysicalDevice:
+    return tf.config.list_physical_devices("CPU")[0]
+
+
+def why_no_gpu() -> str | None:
+    """Why TensorFlow sees none, with the remedy. None if the machine has no NVIDIA card."""
+    if not nvidia_cards():
+        return None
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):
+        return f"CUDA_VISIBLE_DEVICES={visible} hides it. Unset that to use it."
+    if importlib.util.find_spec("nvidia") is None and not ctypes.util.find_library("cudnn"):
+        return f"TensorFlow cannot use it without the gpu extra. Run: {install_command('gpu')}"
+    if not ctypes.util.find_library("cuda"):
+        return "its driver's libcuda is missing. Install the driver, or start the container with --gpus."
+    return "TensorFlow could not open it with CUDA 12.2 and cuDNN 8. TF_CPP_MIN_LOG_LEVEL=0 shows why."

@@ -1,1 +1,0 @@
-"""A training run: its loop, folder, checkpoints and logs."""

@@ -1,0 +1,130 @@
+"""Checkpoints: a folder each, which appears whole or not at all."""
+
+import dataclasses
+import errno
+import json
+import os
+import re
+import shutil
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from rl_core.errors import DivergedError, InputError, RunError
+from rl_core.system.files import UNFINISHED_SUFFIX, atomic_folder, glob_safe_path, remove_owned_folder
+
+CHECKPOINT_FILES = ("progress.json", "variables.index", "variables.data-*")
+
+_NAME = re.compile(r"update-(\d+)(-best)?")
+_NEWEST_KEPT = 2
+
+
+@dataclass
+class Progress:
+    """How far a run has come. It is saved with each checkpoint."""
+
+    frames: int = 0
+    updates: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    recent_returns: list[float] = field(default_factory=list)
+    best_return: float | None = None
+    """The highest of `MetricsTracker.score`, at the times it was logged."""
+    task_frames: dict[str, int] = field(default_factory=dict)
+    task_returns: dict[str, list[float]] = field(default_factory=dict)
+    """The recent ones of each task, if there are several."""
+    rooms: list[int] = field(default_factory=list)
+    """Every room visited so far."""
+    recent_room_counts: list[int] = field(default_factory=list)
+    log_sizes: dict[str, int] = field(default_factory=dict)
+    """Bytes in each log. Lines past these tell of work that the checkpoint does not hold."""
+
+    @property
+    def recent_return(self) -> float | None:
+        return statistics.fmean(self.recent_returns) if self.recent_returns else None
+
+
+class Checkpoints:
+    """Saves and restores a run's checkpoints.
+
+    It keeps the best and the two newest, the second in case the first is damaged. It also keeps one that is
+    a link, or that the user has put a file in.
+    """
+
+    def __init__(self, run_folder: Path, warn: Callable[[str], None], **tracked: object) -> None:
+        self._folder = run_folder / "checkpoints"
+        self._warn = warn
+        self._checkpoint = tf.train.Checkpoint(**tracked)
+
+    def newest_first(self) -> list[Path]:
+        numbered = [
+            (int(m[1]), path) for path in self._folder.glob("update-*") if (m := _NAME.fullmatch(path.name))
+        ]
+        return [path for _, path in sorted(numbered, reverse=True)]
+
+    def best(self) -> list[Path]:
+        """The best checkpoint, if there is one yet."""
+        return [path for path in self.newest_first() if path.name.endswith("-best")][:1]
+
+    def save(self, progress: Progress, is_best: bool = False) -> None:
+        path = self._folder / f"update-{progress.updates:09d}{'-best' if is_best else ''}"
+        try:
+            with atomic_folder(path, CHECKPOINT_FILES) as draft:
+                self._checkpoint.write(str(draft / "variables"))
+                _require_finite(draft, progress)
+                (draft / "progress.json").write_text(json.dumps(dataclasses.asdict(progress)))
+        except (OSError, tf.errors.OpError) as error:
+            reason = getattr(error, "strerror", None) or str(error)
+            if os.strerror(errno.ENOSPC) in reason:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from None
+            raise RunError(
+                f"{path} could not be written; the checkpoints before it are whole. {reason}"
+            ) from None
+        for old in {*self.newest_first()[_NEWEST_KEPT:]} - {*self.best()}:
+            remove_owned_folder(old, CHECKPOINT_FILES)
+        for draft in self._folder.glob(f".update-*{UNFINISHED_SUFFIX}"):
+            shutil.rmtree(draft)
+
+    def restore(self, candidates: list[Path]) -> tuple[Path, Progress]:
+        """Loads the first of `candidates` that can be read."""
+        for path in candidates:
+            try:
+                progress = Progress(**json.loads((path / "progress.json").read_text()))
+                self._read_variables(path)
+                return path, progress
+            # TensorFlow reports a damaged file with anything from IndexError to DataLossError.
+            except Exception as error:
+                self._warn(f"Warning: {path} cannot be loaded: {type(error).__name__}: {str(error)[:300]}")
+        raise InputError(
+            f"{self._folder} holds no checkpoint that can be loaded. Restore one from a copy, or train in "
+            "another --run_dir."
+        )
+
+    def resume(self) -> Progress:
+        """Loads the newest readable checkpoint, and sets aside, without deleting, any damaged newer one."""
+        candidates = self.newest_first()
+        loaded, progress = self.restore(candidates)
+        for damaged in candidates[: candidates.index(loaded)]:
+            copies = len(list(self._folder.glob("damaged-*")))
+            damaged.rename(damaged.with_name(f"damaged-{copies}-{damaged.name}"))
+        return progress
+
+    def _read_variables(self, path: Path) -> None:
+        with glob_safe_path(path) as folder:
+            self._checkpoint.read(f"{folder}/variables").expect_partial().assert_existing_objects_matched()
+
+
+def _require_finite(draft: Path, progress: Progress) -> None:
+    """A finite gradient can still overflow a weight. Reading the draft back also proves it whole."""
+    with glob_safe_path(draft) as folder:
+        reader = tf.train.load_checkpoint(f"{folder}/variables")
+        for name, dtype in reader.get_variable_to_dtype_map().items():
+            if dtype.is_floating and not np.isfinite(reader.get_tensor(name)).all():
+                raise DivergedError(
+                    f"Training diverged by update {progress.updates}: {name.partition('/.')[0]} is not "
+                    "finite, so it was not saved. Lower --learning_rate."
+                )

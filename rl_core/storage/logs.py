@@ -1,0 +1,61 @@
+"""metrics.jsonl, episodes.jsonl and TensorBoard's events."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+_METRICS, _EPISODES = "metrics.jsonl", "episodes.jsonl"
+# Only event files with this ending are known to be ours, and to have their sizes in the checkpoints.
+_EVENTS_SUFFIX = ".metrics"
+
+
+class RunLogs:
+    def __init__(self, folder: Path, sizes: Mapping[str, int]) -> None:
+        """Appends to the logs, once each is cut back to its size at the checkpoint being resumed."""
+        self._folder = folder
+        self._files = {name: (folder / name).open("ab") for name in (_METRICS, _EPISODES)}
+        for name, file in self._files.items():
+            file.seek(file.truncate(min(file.tell(), sizes.get(name, 0))))
+        for path in self._event_files():
+            if path.name in sizes:
+                os.truncate(path, min(path.stat().st_size, sizes[path.name]))
+            else:
+                path.unlink()
+        self._events = tf.summary.create_file_writer(str(folder), filename_suffix=_EVENTS_SUFFIX)
+
+    def write_episodes(self, episodes: Iterable[Mapping[str, Any]]) -> None:
+        self._append(_EPISODES, episodes)
+
+    def write_metrics(self, line: Mapping[str, Any]) -> None:
+        self._append(_METRICS, [line])
+        with self._events.as_default(step=line["frames"]):
+            for name, value in line.items():
+                if value is not None:
+                    tf.summary.scalar(name, float(value))
+        self._events.flush()
+
+    def sizes(self) -> dict[str, int]:
+        for file in self._files.values():
+            file.flush()
+            os.fsync(file.fileno())
+        events = {path.name: path.stat().st_size for path in self._event_files()}
+        return events | {name: file.tell() for name, file in self._files.items()}
+
+    def close(self) -> None:
+        """Everything was flushed as it was written, so an error here only repeats an earlier one."""
+        for log in (self._events, *self._files.values()):
+            with contextlib.suppress(OSError, tf.errors.OpError):
+                log.close()
+
+    def _event_files(self) -> list[Path]:
+        paths = self._folder.glob(f"events.out.tfevents.*{_EVENTS_SUFFIX}")
+        return [path for path in paths if not path.is_symlink()]  # A link is the user's.
+
+    def _append(self, name: str, lines: Iterable[Mapping[str, Any]]) -> None:
+        self._files[name].write("".join(json.dumps(line) + "\n" for line in lines).encode())
+        self._files[name].flush()

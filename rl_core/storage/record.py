@@ -1,0 +1,139 @@
+"""run.json and config.flags: the settings that a run has trained with, and when each of them changed."""
+
+import importlib.metadata
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rl_core.errors import InputError
+from rl_core.settings.fields import flat_values, override, scopes
+from rl_core.settings.text import as_flagfile, describe_change
+from rl_core.settings.training import TrainingSettings
+from rl_core.system.files import write_atomically
+from rl_core.system.imports import DISTRIBUTION
+from rl_core.system.machine import describe_hardware
+
+FORMAT_VERSION = 1
+FILE_NAME = "run.json"
+
+S = TypeVar("S", bound=TrainingSettings)
+
+_PACKAGES = (DISTRIBUTION, "tensorflow", "dm-reverb", "gymnasium", "ale-py", "numpy")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What run.json says of a run."""
+
+    algorithm: str
+    values: dict[str, Any]
+    """The settings that it trained with last, by flag."""
+    hardware: dict[str, Any] = field(default_factory=dict)
+    changes: list[dict[str, Any]] = field(default_factory=list)
+    """For each resume with other settings: its `frames`, and their values `before` and `after`."""
+
+    def settings(self, defaults: S) -> S:
+        return override(defaults, **self.values)
+
+    def up_to(self, frames: int) -> "RunRecord":
+        """Returns the record of the first `frames`, without the changes that came after them."""
+        values, changes = dict(self.values), list(self.changes)
+        while changes and changes[-1]["frames"] >= frames:
+            values |= changes.pop()["before"]
+        return replace(self, values=values, changes=changes)
+
+
+class PendingRecord:
+    """The record that a run is to have once it has trained with `settings` from `frames` on."""
+
+    def __init__(
+        self, folder: Path, algorithm: str, settings: TrainingSettings, frames: int, gpus: Sequence[str] = ()
+    ) -> None:
+        self._folder, self._algorithm, self._gpus = folder, algorithm, list(gpus)
+        self._settings = override(settings, run_dir=str(folder))
+        self._history: list[dict[str, Any]] = []
+        self._is_written = False
+        self.changes: list[str] = []
+        """The settings that differ from those of the frames so far, as the user is told them."""
+        if not frames:
+            return
+        stored = read_record(folder).up_to(frames)
+        self._history = stored.changes
+        if changed := _changed_values(stored, settings):
+            before, after = ({name: pair[side] for name, pair in changed.items()} for side in (0, 1))
+            self._history.append({"frames": frames, "before": before, "after": after})
+            self.changes = [describe_change(name, *pair) for name, pair in changed.items()]
+
+    def write(self) -> None:
+        """Writes both files, on the first call only."""
+        if self._is_written:
+            return
+        record = {
+            "format_version": FORMAT_VERSION,
+            "algorithm": self._algorithm,
+            "versions": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
+            "hardware": describe_hardware() | {"gpus": self._gpus},
+            "settings": flat_values(self._settings),
+            "changes": self._history,
+        }
+        write_atomically(self._folder / FILE_NAME, json.dumps(record, indent=2) + "\n")
+        write_atomically(self._folder / "config.flags", as_flagfile(self._settings))
+        self._is_written = True
+
+
+def require_known_format(folder: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade to open it."
+        )
+
+
+def read_record(folder: Path) -> RunRecord:
+    path = folder / FILE_NAME
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+        require_known_format(folder, record["format_version"])
+        hardware, changes = dict(record.get("hardware", {})), list(record.get("changes", []))
+        return RunRecord(record["algorithm"], dict(record["settings"]), hardware, changes)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(f"{folder} has no run.json. Pass the --run_dir that training printed.") from error
+    except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+        raise InputError(f"{path} cannot be read ({error!r}). Restore it from a copy.") from error
+
+
+def require_resumable(folder: Path, algorithm: str, settings: TrainingSettings) -> None:
+    """Refuses a folder that holds a run of another algorithm, or with another value of a fixed setting."""
+    if not (folder / FILE_NAME).exists():
+        return
+    record, scope_of = read_record(folder), scopes(settings)
+    if record.algorithm != algorithm:
+        raise InputError(
+            f"{folder} is a run of {record.algorithm}, not {algorithm}. Choose another --run_dir."
+        )
+    changed = _changed_values(record, settings)
+    if refused := [describe_change(name, *pair) for name, pair in changed.items() if scope_of[name].fixed]:
+        raise InputError(
+            f"The run in {folder} cannot be resumed with {', '.join(refused)}. Resume it with "
+            f"--flagfile={folder / 'config.flags'}, or choose another --run_dir."
+        )
+
+
+def _changed_values(record: RunRecord, settings: TrainingSettings) -> dict[str, tuple[Any, Any]]:
+    """Returns the stored and the new value of each setting that differs. Moving a folder is no change."""
+    stored = flat_values(record.settings(type(settings)()))
+    return {
+        name: (stored[name], value)
+        for name, value in flat_values(settings).items()
+        if value != stored[name] and name != "run_dir"
+    }
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None

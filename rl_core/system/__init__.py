@@ -1,0 +1,1 @@
+"""The process and the machine: CPUs, signals, files, timers and the console. Nothing here knows of RL."""

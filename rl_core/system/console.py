@@ -1,0 +1,83 @@
+"""Shows progress on the console, and keeps native libraries' messages off it."""
+
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TextIO
+
+from tqdm import tqdm
+
+
+def short_count(number: float) -> str:
+    return tqdm.format_sizeof(number) if number >= 1000 else f"{number:.0f}"
+
+
+def time_left(amount: float, speed: float) -> str:
+    return f"{tqdm.format_interval(max(0, amount) / speed) if speed > 0 else '?'} left"
+
+
+class Console:
+    def __init__(self, stream: TextIO | None = None, prefix: str = "") -> None:
+        """With a `prefix` there is no bar, so that several runs can share a terminal."""
+        self._stream, self._prefix = stream or sys.stdout, prefix
+        self._bar: tqdm | None = None
+
+    def say(self, message: str) -> None:
+        # A closed pipe or a dropped terminal is no reason to lose a week's run.
+        with contextlib.suppress(OSError):
+            tqdm.write(f"{self._prefix}{message}\n", file=self._stream, end="")
+            self._stream.flush()
+
+    def show(self, line: Mapping[str, Any], total_frames: int) -> None:
+        """Shows a line of metrics."""
+        frames, speed, score = line["frames"], line["frames_per_second"], line["recent_return"]
+        left = time_left(total_frames - frames, speed)
+        rooms = f"rooms {line['rooms']}, " if "rooms" in line else ""
+        median = line.get("human_normalised/median")
+        human = "" if median is None else f"median {median:.0%} of human, "
+        status = (
+            f"{short_count(frames)}/{short_count(total_frames)} frames, {speed:,.0f} frames/s, "
+            f"return {'-' if score is None else f'{score:.1f}'}, {human}{rooms}{left}"
+        )
+        self.show_progress(frames, total_frames, status)
+
+    def show_progress(self, frames: int, total_frames: int, status: str) -> None:
+        if self._prefix or not self._stream.isatty():
+            self.say(status)
+            return
+        # tqdm's own look at the size draws nothing on a terminal that reports none, as in some containers.
+        columns, rows = shutil.get_terminal_size()
+        if self._bar is None:
+            layout = "{percentage:3.0f}%|{bar}| {desc}"
+            self._bar = tqdm(
+                total=total_frames, file=self._stream, bar_format=layout, ncols=79, nrows=rows or 24
+            )
+        self._bar.ncols = (columns or 80) - 1
+        self._bar.n = min(frames, total_frames)
+        self._bar.set_description_str(status)
+
+    def close_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+
+_STDERR = 2
+
+
+@contextlib.contextmanager
+def divert_native_stderr(path: Path) -> Iterator[None]:
+    """Appends what native code writes to stderr to `path`. Python's `sys.stderr` stays where it was."""
+    with contextlib.ExitStack() as stack:
+        original = stack.enter_context(
+            os.fdopen(os.dup(_STDERR), "w", buffering=1, errors="backslashreplace")
+        )
+        if sys.stderr is sys.__stderr__:
+            stack.enter_context(contextlib.redirect_stderr(original))
+        stack.callback(os.dup2, original.fileno(), _STDERR)
+        with path.open("ab") as log:
+            os.dup2(log.fileno(), _STDERR)
+        yield

@@ -1,0 +1,1 @@
+"""A training run, from resolving its settings to exporting its policy."""

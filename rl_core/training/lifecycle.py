@@ -1,0 +1,127 @@
+"""A run from start to end. Training, a population's members and the benchmark all take these steps:
+
+setup = set_up(algorithm, settings)                   # resolve the settings, build the learner
+with open_run(setup, folder, stop, console) as run:   # lock the folder, and start or resume
+    learn(run)                                        # warm up if it is new, update, log and save
+"""
+
+import contextlib
+import errno
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from rl_core.algorithm import Algorithm
+from rl_core.errors import RunError
+from rl_core.evaluation.description import Description, describe_policy
+from rl_core.evaluation.export import export_run, require_replaceable
+from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.ops.devices import gpu_names
+from rl_core.settings.fields import override
+from rl_core.settings.training import PLAIN, TrainingSettings
+from rl_core.storage.checkpoints import Checkpoints, Progress
+from rl_core.storage.folder import EXPORT, folder_for, has_trained, is_export_due, lock_folder
+from rl_core.storage.record import PendingRecord, require_resumable
+from rl_core.system.console import Console
+from rl_core.training.actors import StartActors, dismiss_actors
+from rl_core.training.callbacks import Callback, MarkExportDue
+from rl_core.training.loop import learn
+from rl_core.training.run import Run
+from rl_core.training.setup import Setup, set_up
+from rl_core.training.summary import already_finished, start_up_summary
+
+
+class TrainingResult(NamedTuple):
+    folder: Path
+    network: PolicyNetwork
+    progress: Progress
+    finished: bool
+    """Whether the budget is spent. If not, the run was told to stop."""
+    description: Description
+
+
+@contextlib.contextmanager
+def open_run(setup: Setup, folder: Path, stop: threading.Event, console: Console) -> Iterator[Run]:
+    """Locks `folder`, and yields the run in it: a new one, or one restored from its newest checkpoint.
+
+    A new run's record is written at once. A resumed run's stays until it has saved an update.
+    """
+    algorithm, settings, network, learner = setup
+    with contextlib.closing(learner), lock_folder(folder), _naming_what_ran_out():
+        require_resumable(folder, algorithm.name, settings)
+        checkpoints = Checkpoints(folder, console.say, network=network, learner=learner)
+        is_resumed = has_trained(folder)
+        progress = checkpoints.resume() if is_resumed else Progress()
+        record = PendingRecord(folder, algorithm.name, settings, progress.frames, gpu_names(network))
+        if not is_resumed:
+            record.write()
+        yield Run(*setup, folder, record, checkpoints, progress, console, stop)
+
+
+def train_here(
+    algorithm: Algorithm,
+    requested: TrainingSettings,
+    stop: threading.Event,
+    console: Console,
+    callbacks: Sequence[Callback] = (),
+    start_actors: StartActors | None = None,
+) -> TrainingResult:
+    """Trains with the learner in this process, and exports the policy once the budget is spent."""
+    setup = set_up(algorithm, requested)
+    folder = folder_for(requested.run.run_dir, algorithm.name, setup.network.spec.name)
+    with open_run(setup, folder, stop, console) as run:
+        if run.is_finished:
+            console.say(already_finished(run.progress.frames, run.record.changes))
+            dismiss_actors(run)
+        else:
+            require_replaceable(folder / EXPORT)
+            for line in start_up_summary(run, requested):
+                console.say(line)
+            learn(run, [MarkExportDue(), *callbacks], start_actors)
+        result = training_result(algorithm, run.settings, folder, run.network, run.progress)
+        if run.is_finished and is_export_due(folder):
+            export_run(result.network, result.description, folder)
+        console.say(_last_line(run))
+    return result
+
+
+def training_result(
+    algorithm: Algorithm, settings: TrainingSettings, folder: Path, network: PolicyNetwork, progress: Progress
+) -> TrainingResult:
+    """Sums a run up, with a network that runs anywhere: on one device, in float32 and without XLA."""
+    plain = override(settings, **PLAIN)
+    if network.distribute_strategy.num_replicas_in_sync > 1 or plain != settings:
+        weights = network.get_weights()
+        network = algorithm.make_network(network.spec, plain)
+        network.set_weights(weights)
+    description = describe_policy(
+        algorithm.name, settings.environment, network.spec, network.body.state_size, progress.frames
+    )
+    return TrainingResult(
+        folder, network, progress, progress.frames >= settings.run.total_frames, description
+    )
+
+
+def _last_line(run: Run) -> str:
+    if run.is_finished:
+        return f"Done after {run.progress.frames:,} frames. The policy is exported to {run.folder / EXPORT}"
+    if not run.checkpoints.newest_first():
+        return "Stopped while warming up. The same command starts afresh."
+    return f"Saved at {run.progress.frames:,} frames. To go on, run again with --run_dir={run.folder}"
+
+
+@contextlib.contextmanager
+def _naming_what_ran_out() -> Iterator[None]:
+    """Tells a full disk from a full device, for which TensorFlow has one error."""
+    try:
+        yield
+    except tf.errors.ResourceExhaustedError as error:
+        if os.strerror(errno.ENOSPC) in error.message:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+        raise RunError(
+            "The device has run out of memory. Lower --batch_size or --unroll_length, or add --replicas."
+        ) from error

@@ -1,0 +1,58 @@
+"""Tells the user at start-up what replay will cost in memory."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import psutil
+import tensorflow as tf
+
+from rl_core.acting.actor import Actor
+from rl_core.algorithm import ReplayNeeds
+from rl_core.environments.factory import make_environments
+from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.settings.training import TrainingSettings
+from rl_core.system.machine import allotted_memory
+from rl_core.transport.records import RecordFormat
+
+_SAMPLE_STEPS = 200
+_BOOKKEEPING_BYTES_PER_UNROLL = 2000
+# Later screens are busier than a game's first, and the allocator keeps some slack.
+_MARGIN = 1.5
+
+
+def compressed_size(array: np.ndarray) -> int:
+    """In bytes, with Snappy, which Reverb uses too."""
+    return len(tf.io.serialize_tensor(tf.raw_ops.CompressElement(components=[array])).numpy())
+
+
+def memory_warning(needed: float, flag: str) -> Iterator[str]:
+    available = allotted_memory() - psutil.Process().memory_info().rss
+    if needed > available:
+        yield f"Warning: this process may use only {available / 1e9:.2f} GB more. Lower --{flag}."
+
+
+def replay_bytes(steps: int, network: PolicyNetwork, settings: TrainingSettings) -> float:
+    """An estimate from a little real play, compressed as Reverb will compress it."""
+    length = settings.acting.unroll_length
+    record_format = RecordFormat(network.spec, network.body.state_size, length)
+    sizes = []
+    with contextlib.closing(
+        Actor(make_environments(settings.environment, 1, seed=0), network, seed=0)
+    ) as actor:
+        for _ in range(math.ceil(_SAMPLE_STEPS / length)):
+            unroll = actor.unroll(length)
+            assert unroll is not None
+            sizes.append(compressed_size(record_format.pack(unroll)))
+    return steps / length * (_MARGIN * sum(sizes) / len(sizes) + _BOOKKEEPING_BYTES_PER_UNROLL)
+
+
+def describe_replay(
+    needs: ReplayNeeds, network: PolicyNetwork, settings: TrainingSettings, is_resumed: bool
+) -> Iterator[str]:
+    needed = replay_bytes(needs.capacity_steps, network, settings)
+    yield f"Replay: {needs.capacity_steps:,} steps, about {needed / 1e9:.2f} GB when full."
+    yield from memory_warning(needed, "replay_steps")
+    if is_resumed:
+        yield f"Checkpoints hold no replay, so it refills and is used again from {needs.start_steps:,} steps."

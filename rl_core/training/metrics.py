@@ -1,0 +1,96 @@
+"""Turns updates into episode records and lines of metrics."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from rl_core.environments.specs import EnvironmentSpec
+from rl_core.ops.metrics import combine_metrics
+from rl_core.storage.checkpoints import Progress
+from rl_core.training.room_metrics import RoomMetrics
+from rl_core.training.task_metrics import TaskMetrics
+from rl_core.trajectory import Unroll, to_transitions
+
+
+class MetricsTracker:
+    """Advances `progress`, and sums up each interval between two lines."""
+
+    def __init__(
+        self,
+        progress: Progress,
+        spec: EnvironmentSpec,
+        score_window: int,
+        spent: Callable[[], dict[str, float]],
+    ) -> None:
+        """`spent` gives the seconds that each side has spent so far, on waiting and on other jobs."""
+        self._progress, self._spec, self._score_window, self._spent = progress, spec, score_window, spent
+        self._rooms = RoomMetrics(progress)
+        self._tasks = TaskMetrics(progress, spec, score_window) if spec.tasks else None
+        self._start_interval()
+
+    @property
+    def score(self) -> float | None:
+        """What picks the best checkpoint, or None while too few episodes have ended."""
+        if len(self._progress.recent_returns) < self._score_window:
+            return None
+        return self._tasks.score if self._tasks else self._progress.recent_return
+
+    @property
+    def interval_seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._updates)
+
+    def count(self, unroll: Unroll, metrics: Mapping[str, float]) -> list[dict[str, Any]]:
+        """Counts one update on `unroll`, and returns the episodes that ended in it."""
+        progress, transitions = self._progress, to_transitions(unroll)
+        lag = progress.updates - unroll.policy_version
+        self._updates.append({**metrics, "policy_lag": lag.mean(), "policy_lag_max": lag.max()})
+        progress.updates += 1
+        progress.frames += int(transitions.valid.sum()) * self._spec.frames_per_step
+        rooms, names = self._rooms.count(unroll), self._spec.tasks or [self._spec.name]
+        episodes: list[dict[str, Any]] = [
+            {
+                "frames": progress.frames,
+                "seconds": round(progress.seconds + self.interval_seconds, 3),
+                "env": names[unroll.task_id[column]],
+                "return": float(unroll.episode_return[row, column]),
+                "length": int(unroll.episode_length[row, column]),
+                **({"rooms": rooms[row, column]} if rooms else {}),
+            }
+            for row, column in np.argwhere(transitions.ends_episode)
+        ]
+        progress.episodes += len(episodes)
+        returns = progress.recent_returns + [episode["return"] for episode in episodes]
+        progress.recent_returns = returns[-self._score_window :]
+        if self._tasks:
+            self._tasks.count(unroll, episodes)
+        return episodes
+
+    def end_interval(self) -> dict[str, Any]:
+        progress, seconds = self._progress, self.interval_seconds
+        progress.seconds += seconds
+        line = {
+            "frames": progress.frames,
+            "updates": progress.updates,
+            "seconds": progress.seconds,
+            "frames_per_second": (progress.frames - self._frames_before) / seconds,
+            "episodes": progress.episodes,
+            "recent_return": progress.recent_return,
+        }
+        line |= self._rooms.metrics() | combine_metrics(self._updates)
+        line |= self._tasks.metrics() if self._tasks else {}
+        for job, spent in self._spent().items():
+            line[f"{job}_share"] = min(1.0, (spent - self._spent_before[job]) / seconds)
+        self._start_interval()
+        return line
+
+    def _start_interval(self) -> None:
+        self._started = time.monotonic()
+        self._frames_before = self._progress.frames
+        self._spent_before = self._spent()
+        self._updates: list[dict[str, float]] = []

@@ -1,0 +1,32 @@
+"""Starts and stops a Reverb server in this process."""
+
+import tempfile
+from collections.abc import Sequence
+
+import reverb
+
+from rl_core.transport.reverb.listening import bypass_proxies, confine, local_host, require_usable
+
+
+class LocalServer:
+    def __init__(
+        self, tables: Sequence[reverb.Table], port: int | None = None, listen: str = "loopback"
+    ) -> None:
+        host = local_host(listen)
+        bypass_proxies(host)
+        require_usable(listen, port)
+        # Without a folder of ours, Reverb makes one and leaves it behind. It looks there only as it starts.
+        with tempfile.TemporaryDirectory(prefix="reverb-") as scratch:
+            self._server = reverb.Server(tables, port, reverb.checkpointers.DefaultCheckpointer(scratch))
+        self.port: int = self._server.port
+        try:
+            confine(self.port, listen)
+        except BaseException:
+            self.close()
+            raise
+        self.address = f"{host}:{self.port}"
+        self.client = reverb.Client(self.address)
+
+    def close(self) -> None:
+        """Close the writers first: stopping the server does not release a blocked one."""
+        self._server.stop()

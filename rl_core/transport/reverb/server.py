@@ -1,0 +1,96 @@
+"""The queue and replay as tables of a Reverb server, which lives in the learner's process."""
+
+import math
+import secrets
+import time
+from typing import Any
+
+import numpy as np
+import reverb
+
+from rl_core.algorithm import ReplayNeeds
+from rl_core.settings.training import ActingSettings
+from rl_core.transport.records import RecordFormat
+from rl_core.transport.reverb.local_server import LocalServer
+from rl_core.transport.reverb.notices import HANDSHAKE, Notices, notice_tables, pack_handshake
+from rl_core.transport.reverb.writer import ReverbWriter
+
+_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.001, 0.01
+
+
+class ReverbTransport:
+    """Implements `Transport`. With a `handshake` to post, it also serves actors in other processes."""
+
+    def __init__(
+        self,
+        record_format: RecordFormat,
+        settings: ActingSettings,
+        replay: ReplayNeeds | None = None,
+        handshake: dict[str, Any] | None = None,
+    ) -> None:
+        self.format, token = record_format, secrets.token_hex(4)
+        queue = reverb.Table.queue(f"queue/{token}", settings.queue_batches * settings.batch_size)
+        stored = _replay_table(f"replay/{token}", replay, settings.unroll_length) if replay else None
+        self._tables = [queue] + ([stored] if stored else [])
+        notices = notice_tables(token) if handshake else {}
+        self._server = LocalServer([*self._tables, *notices.values()], settings.port, settings.listen)
+        self.port, self.address, client = self._server.port, self._server.address, self._server.client
+        self.queue = _Queue(queue, client)
+        self.replay = _Replay(stored, client) if stored else None
+        self.notices = Notices(notices, client)
+        if handshake:
+            self.notices.post(HANDSHAKE, pack_handshake(handshake))
+
+    def writer(self) -> ReverbWriter:
+        return ReverbWriter(self.address, [table.name for table in self._tables], self.format)
+
+    def close(self) -> None:
+        self._server.close()
+
+
+class _Reader:
+    """Reads only what a table holds already, because a Reverb read that blocks cannot be cancelled."""
+
+    def __init__(self, table: reverb.Table, client: reverb.Client) -> None:
+        self._table, self._client = table, client
+
+    def _read(self, count: int) -> np.ndarray | None:
+        if not self._table.can_sample(count):
+            return None
+        samples = self._client.sample(self._table.name, count, emit_timesteps=False)
+        return np.stack([sample.data[0] for sample in samples])
+
+
+class _Queue(_Reader):
+    @property
+    def size(self) -> int:
+        return self._table.info.current_size
+
+    def wait_for(self, count: int, timeout: float) -> bool:
+        started = time.monotonic()
+        while not self._table.can_sample(count):
+            if (waited := time.monotonic() - started) >= timeout:
+                return False
+            # Each poll takes the GIL from an actor, so they thin out as the wait grows.
+            time.sleep(min(max(waited / 4, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
+        return True
+
+    def take(self, count: int) -> np.ndarray:
+        if (records := self._read(count)) is None:
+            raise LookupError(f"The queue does not hold {count} unrolls yet.")
+        return records
+
+
+class _Replay(_Reader):
+    def sample(self, count: int) -> np.ndarray | None:
+        return self._read(count)
+
+
+def _replay_table(name: str, needs: ReplayNeeds, unroll_length: int) -> reverb.Table:
+    return reverb.Table(
+        name,
+        sampler=reverb.selectors.Uniform(),
+        remover=reverb.selectors.Fifo(),
+        max_size=math.ceil(needs.capacity_steps / unroll_length),
+        rate_limiter=reverb.rate_limiters.MinSize(max(1, math.ceil(needs.start_steps / unroll_length))),
+    )
