@@ -1,4 +1,4 @@
-"""What an algorithm gives the shared run loop."""
+"""The interface between an algorithm and the shared training loop."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -29,16 +29,19 @@ def never() -> bool:
 
 
 class Learner(tf.Module):
-    """Holds all training state, so that a checkpoint of it is whole."""
+    """Updates a network from batches. It holds all training state, so a checkpoint of it is complete."""
 
     warm_up_steps = 0
     """Random steps in each environment that `warm_up` must see before a run's first update."""
 
     def warm_up(self, observations: Array) -> None:
-        """Takes in observations [T, B, ...] from random play."""
+        """Starts the learner's statistics from observations [T, B, ...] of random play."""
 
     def trace(self, blank: Unroll) -> None:
-        """May compile the update while the actors start. `blank` is one environment's unroll, of zeros."""
+        """Optionally compiles the update while actors start.
+
+        `blank` is one environment's unroll, of zeros.
+        """
 
     def update(
         self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
@@ -51,6 +54,8 @@ class Learner(tf.Module):
 
 
 class ReplayNeeds(NamedTuple):
+    """The size of the replay buffer that an algorithm asks for."""
+
     capacity_steps: int
     start_steps: int
     """Replay is not drawn from until it holds this many."""
@@ -81,7 +86,10 @@ def _nothing(*arguments: object) -> tuple[()]:
 
 @dataclass(frozen=True)
 class Algorithm(Generic[S, N]):
-    """Its functions are not lambdas, so that it can be sent to another process."""
+    """Bundles the functions that build an algorithm's network and learner and state its needs.
+
+    They are not lambdas, so that it can be sent to another process.
+    """
 
     name: str
     make_network: Callable[[EnvironmentSpec, S], N]

@@ -105,7 +105,7 @@ class Library:
     def settings(
         self, spec: EnvironmentSpec, preset: str | None, network: str | None, **values: Any
     ) -> TrainingSettings:
-        """Returns the preset's settings with `values` in their place."""
+        """Returns the preset's settings, overridden by `values`."""
         if preset is None:
             small_task = "cartpole" if isinstance(spec.action, DiscreteActions) else "pendulum"
             preset = "atari" if spec.observation.is_frame_stack else small_task

@@ -19,7 +19,7 @@ class DivergedError(RunError):
 
 
 def explain(error: BaseException) -> str:
-    """The message to end with, after the traceback of whatever caused it in code that is not ours."""
+    """Returns the message to exit with, after the traceback of any cause in code that is not ours."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"Error: the disk is full ({error}). What was saved is whole. Free some space, and run again."
     is_expected = isinstance(error, InputError | RunError | OSError)
@@ -28,6 +28,6 @@ def explain(error: BaseException) -> str:
 
 
 def suggestion(mistyped: str, known: Iterable[str], prefix: str = "") -> str:
-    """A sentence to append to a message, or nothing if no known name is close."""
+    """Returns a "Did you mean" sentence to append to a message, or "" if no known name is close."""
     matches = difflib.get_close_matches(mistyped, list(known), n=1)
     return f" Did you mean {prefix}{matches[0]}?" if matches else ""

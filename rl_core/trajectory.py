@@ -23,7 +23,7 @@ Array = Any
 
 
 class Step(NamedTuple):
-    """What is known on arriving at an observation."""
+    """One time step: an observation, and the action, reward and discount that led to it."""
 
     step_type: Array
     observation: Array
@@ -39,7 +39,7 @@ class _UnrollFields(NamedTuple):
     steps: Step
     """[T+1, B]"""
     behaviour: Array
-    """[T, B, parameters]: the whole distribution μ that each action was drawn from."""
+    """[T, B, parameters]: the full distribution μ that each action was drawn from."""
     initial_state: Array
     """[B, state size]: the recurrent state before row 0."""
     episode_return: Array
@@ -89,7 +89,7 @@ class Unroll(_UnrollFields):
 
 
 class Transitions(NamedTuple):
-    """Row t says what was done in observation t and what came of it. All are [T, B]."""
+    """An unroll as transitions: row t holds the action in observation t and its result. All are [T, B]."""
 
     actions: Array
     rewards: Array
@@ -100,7 +100,7 @@ class Transitions(NamedTuple):
 
 
 def to_transitions(unroll: Unroll) -> Transitions:
-    """The only shift in time that losses need."""
+    """Aligns each action and its result with its observation. Losses need no other shift in time."""
     steps = unroll.steps
     return Transitions(
         actions=steps.prev_action[1:],
@@ -116,11 +116,12 @@ TIME_MAJOR = ("steps", "behaviour", "episode_return", "episode_length", "extras"
 
 
 def select_environments(unroll: Unroll, columns: Array) -> Unroll:
+    """Returns a copy of the environments at the indices `columns`."""
     return _map_fields(lambda axis, rows: np.take(rows, columns, axis), unroll)
 
 
 def slice_environments(unroll: Unroll, columns: slice) -> Unroll:
-    """It works on tensors too, and passes over fields that are None."""
+    """Returns a slice of the environments. It works on tensors too, and skips fields that are None."""
 
     def cut(axis: int, rows: Array) -> Array:
         return None if rows is None else rows[:, columns] if axis else rows[columns]
@@ -129,6 +130,7 @@ def slice_environments(unroll: Unroll, columns: slice) -> Unroll:
 
 
 def join_environments(*unrolls: Unroll, concatenate: Callable[..., Array] = np.concatenate) -> Unroll:
+    """Concatenates unrolls along the batch axis."""
     return _map_fields(lambda axis, *parts: concatenate(parts, axis), *unrolls)
 
 

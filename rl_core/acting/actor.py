@@ -19,7 +19,7 @@ from rl_core.transport.base import Weights
 
 
 class Actor:
-    """Plays with a network of its own, whose weights change only between unrolls."""
+    """Collects unrolls with its own copy of the network, whose weights change only between unrolls."""
 
     def __init__(
         self, environments: EnvironmentBatch, network: PolicyNetwork, seed: int, first_env_id: int = 0
@@ -37,7 +37,7 @@ class Actor:
         self.policy_version = weights.version
 
     def unroll(self, length: int, stop: threading.Event | None = None) -> Unroll | None:
-        """The next `length` steps, or None if `stop` is set before they are done."""
+        """Returns the next `length` steps, or None if `stop` is set before they are done."""
         environments = self._environments
         initial_state = self._policy.state
         steps, behaviour, returns, lengths = [environments.current], [], [], []

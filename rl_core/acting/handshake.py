@@ -15,6 +15,7 @@ _MUST_MATCH = ("environment", "model")
 
 
 def make_handshake(algorithm: str, settings: TrainingSettings, network: PolicyNetwork) -> dict[str, Any]:
+    """Returns the learner's description of its run, for remote actors to check."""
     return {
         "protocol": PROTOCOL,
         "algorithm": algorithm,

@@ -12,7 +12,7 @@ from rl_core.trajectory import Step
 
 
 class ActingPolicy:
-    """Holds the recurrent state and the random stream of one batch of environments."""
+    """Chooses actions for one batch of environments, and holds its recurrent state and random stream."""
 
     def __init__(self, network: PolicyNetwork, batch_size: int, seed: int, greedy: bool = False) -> None:
         self._network = network  # The compiled call holds its variables only weakly.

@@ -26,7 +26,7 @@ class _Entry:
 
 
 class ActorRegistry:
-    """Counts the actors that are sending, and tells the user when one joins, falls silent or returns."""
+    """Counts the active actors, and tells the user when one joins, becomes inactive or returns."""
 
     def __init__(self, envs_per_actor: int, say: Callable[[str], None]) -> None:
         self._envs_per_actor, self._say = envs_per_actor, say
@@ -37,7 +37,7 @@ class ActorRegistry:
         """The time that the average actor has spent waiting."""
 
     def note(self, headers: np.ndarray) -> None:
-        """Takes in the headers of records as they arrive."""
+        """Updates each actor's status from the headers of newly arrived records."""
         now = time.monotonic()
         self._unrolls += len(headers)
         columns = (headers["env_id"] // self._envs_per_actor, headers["sender"])
@@ -88,6 +88,7 @@ class SynchronousBatch:
         """The actors whose share has yet to arrive."""
 
     def add(self, records: np.ndarray, headers: np.ndarray) -> None:
+        """Adds the records that belong to this update, and drops the rest."""
         for record, header in zip(records, headers, strict=True):
             index = int(header["env_id"]) // self._envs_per_actor
             if header["update"] != self._update or index not in self.missing:

@@ -101,10 +101,10 @@ class RemoteActors:
         settings, update = self._settings, -1
         try:
             while not self._closed.is_set():
-                if (news := weights.after(update, _POLL_SECONDS)) is None:
+                if (latest := weights.after(update, _POLL_SECONDS)) is None:
                     continue
-                update, started = news[0], time.monotonic()
-                self._transport.notices.post(WEIGHTS, weight_format.pack(*news))
+                update, started = latest[0], time.monotonic()
+                self._transport.notices.post(WEIGHTS, weight_format.pack(*latest))
                 sending = self.registry.active * weight_format.size / settings.placement.weights_bandwidth
                 if not settings.acting.synchronous:
                     resting = _REST_PER_SECOND_OF_POSTING * (time.monotonic() - started)
@@ -114,7 +114,7 @@ class RemoteActors:
 
 
 def announce_shutdown(transport: ReverbTransport, actors: int) -> None:
-    """Tells actors that the run is over, and gives that many of them a few seconds to hear it."""
+    """Posts the shutdown notice, and waits a few seconds for that many `actors` to read it."""
     transport.notices.post(SHUTDOWN, np.ones(1, np.uint8))
     deadline = time.monotonic() + _MOST_SHUTDOWN_SECONDS
     # Some may have joined, with their first unroll still to come.

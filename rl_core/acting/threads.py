@@ -1,4 +1,4 @@
-"""Runs actors on threads."""
+"""Runs actors on threads, and presents those of the learner's process as an actor group."""
 
 import contextlib
 import threading
@@ -21,7 +21,7 @@ _JOIN_SECONDS = 4.0
 
 
 class ActorThreads:
-    """Keeps the queue full while it is open as a context.
+    """Runs each actor on a thread, and so keeps the queue full, while it is open as a context.
 
     Threads are enough: ALE, TensorFlow and Reverb all release the GIL while they work.
     """
@@ -35,14 +35,14 @@ class ActorThreads:
         actor_indices: Sequence[int],
         devices: Sequence[str],
     ) -> None:
-        """Makes a thread for each of `actor_indices`. They are dealt out over `devices`."""
+        """Makes a thread for each of `actor_indices`, assigned to `devices` round-robin."""
         self._make_actor, self._make_writer = make_actor, make_writer
         self._weights, self._settings = weights, settings.acting
         self._hangs = HangDetector(settings.run.stall_seconds)
         self._stop = threading.Event()
         self._building = threading.Lock()
         self._failures: list[BaseException] = []
-        self._watches: list[dict[str, Stopwatch]] = []
+        self._stopwatches: list[dict[str, Stopwatch]] = []
         # Daemons, so that an environment which never returns cannot keep the process alive.
         self._threads = [
             threading.Thread(
@@ -68,7 +68,8 @@ class ActorThreads:
     def seconds(self) -> dict[str, float]:
         """Returns the average actor's time in each of its jobs, and in waiting for the queue or weights."""
         return {
-            f"actor_{job}": sum(watches[job].seconds for watches in self._watches) / len(self._threads)
+            f"actor_{job}": sum(stopwatches[job].seconds for stopwatches in self._stopwatches)
+            / len(self._threads)
             for job in ("wait", "environment", "network", "transport")
         }
 
@@ -96,7 +97,7 @@ class ActorThreads:
     def _act(self, actor: Actor, writer: UnrollWriter) -> None:
         settings, update = self._settings, -1
         waiting, sending = Stopwatch(), Stopwatch()
-        self._watches.append(
+        self._stopwatches.append(
             {
                 "wait": waiting,
                 "environment": actor.emulating,
@@ -107,9 +108,9 @@ class ActorThreads:
         while not self._stop.is_set():
             must_wait = settings.synchronous or update < 0
             with waiting:
-                news = self._weights.after(update, _POLL_SECONDS if must_wait else 0)
-            if news is not None:
-                update, weights = news
+                latest = self._weights.after(update, _POLL_SECONDS if must_wait else 0)
+            if latest is not None:
+                update, weights = latest
                 actor.load(weights)
             elif must_wait:
                 continue

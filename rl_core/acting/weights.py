@@ -11,7 +11,7 @@ from rl_core.transport.base import Weights
 
 
 class WeightSource(Protocol):
-    """Where an actor gets its weights."""
+    """Supplies an actor with weights."""
 
     def after(self, update: int, timeout: float = 0) -> tuple[int, Weights] | None:
         """Returns the learner's latest update and the weights to act with, once it is past `update`."""
@@ -29,6 +29,7 @@ class WeightStore:
         self.publish(version)
 
     def publish(self, version: int) -> None:
+        """Stores the network's current weights as `version`, and wakes the actors that wait for them."""
         weights = Weights(version, self._read())
         with self._changed:
             self._history.append(weights)
@@ -36,12 +37,12 @@ class WeightStore:
 
     def after(self, update: int, timeout: float = 0) -> tuple[int, Weights] | None:
         with self._changed:
-            has_news = self._changed.wait_for(lambda: self._history[-1].version > update, timeout)
-            return (self._history[-1].version, self._history[0]) if has_news else None
+            has_newer = self._changed.wait_for(lambda: self._history[-1].version > update, timeout)
+            return (self._history[-1].version, self._history[0]) if has_newer else None
 
 
 def weight_loader(network: tf.keras.Model) -> Callable[..., None]:
-    """A compiled function that takes a tensor for each of the network's variables and assigns it."""
+    """Returns a compiled function that takes a tensor for each of the network's variables and assigns it."""
     variables = network.variables
 
     def load(*tensors: tf.Tensor) -> None:

@@ -24,7 +24,7 @@ _CHUNK_ELEMENTS = 2_000_000  # Long batches go through in pieces that stay in th
 
 
 class RndBonus(tf.Module):
-    """How badly a trained predictor matches a fixed random network on an observation.
+    """Rewards an observation by how badly a trained predictor matches a fixed random network on it.
 
     It works with any agent, and a `tf.train.Checkpoint` of it holds all its state:
 
@@ -41,7 +41,7 @@ class RndBonus(tf.Module):
         optimization: OptimizerSettings = ADAM,
         shards: int = 1,
     ) -> None:
-        """`shards` is the number of CPU cores that each batch is spread over."""
+        """Builds the target and the predictor. Each batch is spread over `shards` CPU cores."""
         super().__init__()
         self._shards = shards
         spec = observations if isinstance(observations, ObservationSpec) else observation_spec(observations)
@@ -63,7 +63,7 @@ class RndBonus(tf.Module):
             self.compiled_observe(chunk)
 
     def errors(self, observations: Array) -> np.ndarray:
-        """δ of each observation: the mean squared difference of the two networks. Changes nothing."""
+        """Returns each observation's δ, the mean squared difference of the two networks. Changes nothing."""
         errors = np.concatenate([self.compiled_errors(chunk) for chunk in self._chunks(observations)])
         if not np.isfinite(errors).all():
             raise RunError(
@@ -80,23 +80,26 @@ class RndBonus(tf.Module):
         return self.compiled_scale(np.asarray(errors, np.float32)).numpy()
 
     def deviation_of_sums(self) -> tf.Tensor:
-        """What `scale` divided by last."""
+        """Returns the running standard deviation that `scale` last divided by."""
         return tf.cast(tf.sqrt(self.sum_moments.variance), tf.float32)
 
     def rewards(self, observations: Array) -> np.ndarray:
-        """The bonus [T, B] of the observations that a rollout's actions led to. Updates both normalisers."""
+        """Returns the bonus [T, B] of the observations that a rollout's actions led to.
+
+        It updates both normalisers.
+        """
         rewards = self.scale(self.errors(observations))
         self.observe(observations)
         return rewards
 
     def train(self, observations: Array, budget_spent: float = 0.0) -> np.ndarray:
-        """One step down the mean error of the observations. Returns their errors before it."""
+        """Takes one gradient step on the observations' mean error, and returns their errors before it."""
         leading = self._leading_shape(observations)
         errors = self.compiled_train(self._batch(observations), tf.constant(budget_spent, tf.float32))
         return errors.numpy().reshape(leading)
 
     def _make_network(self, hidden_layers: int) -> tf.keras.Model:
-        """Table 6 of the thesis, the target, with no hidden layers. Table 7, the predictor, has two."""
+        """Builds the target (no hidden layers, Table 6 of the thesis) or the predictor (two, Table 7)."""
         settings, shape = self._settings, self.encoder.encoded_shape
         if (settings.bonus_network or ("conv" if self._spec.is_image else "mlp")) == "conv":
             torsos.require_images("bonus_network", "conv", 36, shape)
@@ -124,7 +127,10 @@ class RndBonus(tf.Module):
         return errors
 
     def _scale(self, errors: tf.Tensor) -> tf.Tensor:
-        """u ← γ·u + δ runs forwards in time, for each environment, and is never reset."""
+        """Divides the errors by the running deviation of their discounted sums u.
+
+        u ← γ·u + δ runs forwards in time, for each environment, and is never reset.
+        """
         carried, size = self.discounted_sums.read_value(), tf.shape(errors)[1]
         # The sums start from zero at first, and again if the number of environments has changed.
         start = tf.cond(tf.size(carried) == size, lambda: carried, lambda: tf.zeros([size], tf.float64))

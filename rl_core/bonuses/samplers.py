@@ -16,7 +16,10 @@ _QUANTILES = {"p10": 0.1, "median": 0.5, "p90": 0.9, "max": 1.0}
 
 
 class Sampler:
-    """Each iteration calls `add`, then `draw` and `measured` for each minibatch, then `end_iteration`."""
+    """Stores frames, and draws the predictor's minibatches from them.
+
+    Each iteration calls `add`, then `draw` and `measured` for each minibatch, then `end_iteration`.
+    """
 
     def __init__(self, settings: PredictorSettings, rollout_steps: int, seed: int) -> None:
         self._settings, self._rollout_steps = settings, rollout_steps
@@ -25,17 +28,17 @@ class Sampler:
         self.rollouts = 0
 
     def add(self, frames: np.ndarray, errors: np.ndarray) -> None:
-        """Takes one rollout's frames [T, B, ...] and their errors [T, B]."""
+        """Stores one rollout's frames [T, B, ...], given their errors [T, B]."""
         serials = self.rollouts * self._rollout_steps + np.arange(self._rollout_steps)
         self._store(frames.reshape(self._rollout_steps, *frames.shape[2:]), serials, errors)
         self.rollouts += 1
 
     def draw(self, count: int) -> Drawn:
-        """With replacement."""
+        """Draws `count` frames with replacement."""
         raise NotImplementedError
 
     def measured(self, drawn: Drawn, errors: np.ndarray) -> None:
-        """Takes the errors that the predictor's training pass found."""
+        """Receives the errors of the `drawn` frames from the predictor's training pass."""
 
     def end_iteration(self) -> dict[str, float]:
         """Returns metrics to log."""
@@ -46,7 +49,7 @@ class Sampler:
         return np.arange(max(0, arrived - self._capacity), arrived)
 
     def ages(self, serials: np.ndarray) -> np.ndarray:
-        """In rollouts, with 0 for the newest."""
+        """Returns the frames' ages in rollouts, with 0 for the newest."""
         return self.rollouts - 1 - serials // self._rollout_steps
 
     def close(self) -> None:
@@ -55,7 +58,7 @@ class Sampler:
 
     @functools.cached_property
     def _tables(self) -> PriorityTables:
-        """Started on first use, so that a run that is refused leaves no server behind."""
+        """The priority tables. They start on first use, so that a refused run leaves no server behind."""
         return open_priority_tables(self._table_layout())
 
     def _table_layout(self) -> TableLayout:
@@ -66,7 +69,7 @@ class Sampler:
 
 
 class FreshSampler(Sampler):
-    """Uniform with M = 1. That is the rollout itself, so it needs no table, and its draws can be seeded."""
+    """Draws uniformly from the newest rollout (M = 1). It needs no table, and its draws can be seeded."""
 
     def draw(self, count: int) -> Drawn:
         places = self._generator.integers(self._rollout_steps, size=count)
@@ -77,6 +80,8 @@ class FreshSampler(Sampler):
 
 
 class UniformSampler(Sampler):
+    """Draws uniformly from the last M rollouts."""
+
     def draw(self, count: int) -> Drawn:
         return self._tables.draw(count)
 
@@ -88,10 +93,11 @@ class UniformSampler(Sampler):
 
 
 class ExponentialSampler(Sampler):
-    """P ∝ exp(−age_decay·age), with the age in rollouts and all frames of one time step equally old.
+    """Draws recent frames more often: P ∝ exp(−age_decay·age).
 
-    Priorities that grew with time would soon break Reverb's sum tree. So each rollout has a table in a ring,
-    whose priorities cover that rollout alone, and a multinomial shares the draws among the tables.
+    The age is in rollouts, and all frames of one time step are equally old. Priorities that grew with time
+    would soon break Reverb's sum tree. So each rollout has a table in a ring, whose priorities cover that
+    rollout alone, and a multinomial shares the draws among the tables.
     """
 
     def draw(self, count: int) -> Drawn:
@@ -115,7 +121,7 @@ class ExponentialSampler(Sampler):
 
 
 class PrioritySampler(Sampler):
-    """P ∝ p^α, where a drawn frame's p becomes δ + ε.
+    """Draws frames by priority: P ∝ p^α, where a drawn frame's p becomes δ + ε.
 
     `proportional` stores a frame at its own δ + ε, and `per` and `per_v2` at p_max. `per_v2` evicts the
     lowest priorities, and the other two the oldest frames.

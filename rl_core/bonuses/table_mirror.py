@@ -14,6 +14,7 @@ class TableMirror:
         self._writes = 0
 
     def insert(self, serials: np.ndarray, priorities: np.ndarray) -> None:
+        """Adds frames, and evicts those that the table would."""
         self.serials = np.concatenate([self.serials, serials])
         self.priorities = np.concatenate([self.priorities, priorities])
         self._written_at = np.concatenate([self._written_at, self._stamps(len(serials))])
@@ -34,7 +35,10 @@ class TableMirror:
         return np.arange(self._writes - count, self._writes)
 
     def _all_but_lowest(self, count: int) -> np.ndarray:
-        """Among ties, Reverb's heap drops the frame whose priority was written longest ago."""
+        """Returns a mask that keeps all but the `count` lowest priorities.
+
+        Among ties, Reverb's heap drops the frame whose priority was written longest ago.
+        """
         threshold = np.partition(self.priorities, count - 1)[count - 1]
         kept = self.priorities >= threshold
         tied = np.flatnonzero(self.priorities == threshold)

@@ -11,6 +11,8 @@ from rl_core.trajectory import FIRST, LAST, MID, Step
 
 
 class Outcome(NamedTuple):
+    """What a simulator returns for one step. Each array has a row for each environment."""
+
     observation: np.ndarray
     reward: np.ndarray
     terminated: np.ndarray
@@ -19,7 +21,10 @@ class Outcome(NamedTuple):
 
 
 class Simulator(Protocol):
-    """Resets on the step after an episode ends, and ignores that step's action."""
+    """Steps a batch of environments, like a Gymnasium vector environment.
+
+    It resets on the step after an episode ends, and ignores that step's action.
+    """
 
     spec: EnvironmentSpec
     size: int
@@ -34,7 +39,7 @@ class Simulator(Protocol):
     def step(self, actions: np.ndarray) -> Outcome: ...
 
     def render(self) -> np.ndarray:
-        """An RGB picture of the first environment."""
+        """Returns an RGB image of the first environment."""
 
     def close(self) -> None: ...
 
@@ -63,7 +68,7 @@ class EnvironmentBatch:
         return self.current
 
     def step(self, actions: np.ndarray) -> Step:
-        """Takes actions as the policy draws them. Arrays handed out earlier are never written to."""
+        """Steps with actions as the policy draws them. Arrays returned earlier are never written to."""
         if actions.dtype.kind == "f" and not np.isfinite(actions).all():
             raise DivergedError("Training diverged: an action is not finite. Lower --learning_rate.")
         restarting = self.current.step_type == LAST

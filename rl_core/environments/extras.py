@@ -12,6 +12,8 @@ from rl_core.environments.rooms import NO_ROOM, room_number
 
 
 class Extra(NamedTuple):
+    """Describes one value to read from an environment's `info`."""
+
     name: str
     """Its key, both in `info` and in `Unroll.extras`."""
     dtype: type

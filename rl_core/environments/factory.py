@@ -29,7 +29,7 @@ def make_environments(
     render: bool = False,
     rooms: bool = False,
 ) -> EnvironmentBatch:
-    """`size` environments, seeded `seed`, `seed + 1` and so on. Several tasks share them out evenly.
+    """Makes `size` environments, seeded `seed`, `seed + 1` and so on, split evenly among the tasks.
 
     Only Atari uses `threads`, and `rooms`, which reads the room from RAM in the games that have rooms.
     """
@@ -52,12 +52,13 @@ def describe_environment(settings: EnvironmentSettings) -> EnvironmentSpec:
 
 
 def atari_game(env: str) -> str | None:
-    """The ROM that `--env` names, or None if it is no Atari game."""
+    """Returns the ROM that `--env` names, or None if it is no Atari game."""
     source = _id_or_factory(env)
     return find_game(source) if isinstance(source, str) else None
 
 
 def make_gymnasium_env(settings: EnvironmentSettings, render: bool = False) -> gymnasium.Env:
+    """Makes one Gymnasium environment from the id, class or function that `--env` names."""
     source = _id_or_factory(settings.env)
     if is_from_script(settings.env) and isinstance(source, str) and source not in gymnasium.registry:
         raise InputError(

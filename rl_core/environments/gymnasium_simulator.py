@@ -17,6 +17,8 @@ from rl_core.settings.training import EnvironmentSettings
 
 
 class GymnasiumSimulator:
+    """A `Simulator` that steps Gymnasium environments in turn, and checks what they return."""
+
     def __init__(
         self, make: Callable[[], gymnasium.Env], settings: EnvironmentSettings, size: int, render: bool
     ) -> None:
@@ -24,7 +26,7 @@ class GymnasiumSimulator:
         self._envs: list[gymnasium.Env] = []
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)
-            with self._blaming_the_environment():
+            with self._wrap_environment_errors():
                 self._envs.extend(make() for _ in range(size))
             first = self._envs[0]
             self.frames_per_second = first.metadata.get("render_fps") or 30
@@ -40,17 +42,17 @@ class GymnasiumSimulator:
             on_failure.pop_all()
 
     def reset(self, seed: int) -> np.ndarray:
-        with self._blaming_the_environment():
+        with self._wrap_environment_errors():
             rows = [_start(env, seed + index) for index, env in enumerate(self._envs)]
             return self._outcome(rows).observation
 
     def step(self, actions: np.ndarray) -> Outcome:
-        with self._blaming_the_environment():
+        with self._wrap_environment_errors():
             turns = zip(self._envs, actions, self._has_ended, strict=True)
             return self._outcome([_start(env) if ended else env.step(action) for env, action, ended in turns])
 
     def render(self) -> np.ndarray:
-        with self._blaming_the_environment():
+        with self._wrap_environment_errors():
             return np.asarray(self._envs[0].render())
 
     def close(self) -> None:
@@ -93,7 +95,7 @@ class GymnasiumSimulator:
         return batch.astype(spec.dtype, casting="same_kind", copy=False)
 
     @contextlib.contextmanager
-    def _blaming_the_environment(self) -> Iterator[None]:
+    def _wrap_environment_errors(self) -> Iterator[None]:
         try:
             yield
         except (InputError, RunError):

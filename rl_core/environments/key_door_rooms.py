@@ -32,10 +32,10 @@ _AGENT_SHADE = 255
 
 
 class KeyDoorRooms(gymnasium.Env):
-    """Fetch the key, walk back, pass the door and reach the goal, which pays the only reward: 1.
+    """A gridworld where the agent fetches a key, walks back, passes a door and reaches a goal.
 
-    The actions are up, right, down and left. The screen shows all six rooms, and the key in the
-    agent's hand.
+    The goal pays the only reward: 1. The actions are up, right, down and left. The screen shows all six
+    rooms, and the key in the agent's hand.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012

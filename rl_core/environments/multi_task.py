@@ -14,7 +14,7 @@ ATARI57 = "atari57"
 
 
 def task_names(env: str) -> list[str]:
-    """The environments that `--env` lists."""
+    """Returns the names of the environments that `--env` lists, with atari57 expanded."""
     names = [name.strip() for name in env.split(",")]
     if "" in names:
         raise InputError(f"--env={env} has an empty name. Separate environments with single commas.")
@@ -22,7 +22,10 @@ def task_names(env: str) -> list[str]:
 
 
 class MultiTaskSimulator:
-    """Every environment takes one step at each call, so no task gets ahead by being fast."""
+    """Joins one simulator for each task into a single batch.
+
+    Every environment takes one step at each call, so no task gets ahead by being fast.
+    """
 
     def __init__(self, simulators: Sequence[Simulator], is_atari57: bool = False) -> None:
         self._simulators, first = simulators, simulators[0]

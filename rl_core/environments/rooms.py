@@ -7,6 +7,6 @@ NO_ROOM = -(2**63)
 
 
 def room_number(room: object) -> int:
-    """Returns a whole number for a room, which may be a number, a name or coordinates."""
+    """Returns an integer for a room, which may be a number, a name or coordinates."""
     # A checksum, unlike hash(), is the same after a resume.
     return int(room) if isinstance(room, numbers.Integral) else zlib.crc32(repr(room).encode())

@@ -1,4 +1,4 @@
-"""What an environment shows and accepts, in the terms that networks need."""
+"""Describes an environment's observation and action spaces, in the form that networks need."""
 
 import math
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from rl_core.errors import InputError
 
 @dataclass(frozen=True)
 class ObservationSpec:
+    """Describes the shape, dtype and kind of one observation."""
+
     shape: tuple[int, ...]
     dtype: np.dtype
     categories: range | None = None
@@ -34,7 +36,7 @@ class ObservationSpec:
 
 @dataclass(frozen=True)
 class DiscreteActions:
-    """The policy picks an index from 0; the environment's actions begin at `start`."""
+    """A Discrete action space. The policy picks an index from 0; the environment's begin at `start`."""
 
     count: int
     start: int = 0
@@ -54,7 +56,7 @@ class DiscreteActions:
 
 
 class BoxActions:
-    """The policy draws a flat vector in which −1 and 1 are the environment's bounds.
+    """A Box action space. The policy draws a flat vector in which −1 and 1 are the environment's bounds.
 
     A dimension that lacks a bound is not rescaled.
     """
@@ -82,7 +84,7 @@ class BoxActions:
         return repr(self.space)
 
     def to_environment(self, actions: np.ndarray) -> np.ndarray:
-        """A rescaled, clipped copy. The unroll keeps the draw itself, whose density is known."""
+        """Returns a rescaled, clipped copy. The unroll keeps the raw sample, whose density is known."""
         scaled = np.clip(self.centre + self.half_range * actions, self.low, self.high)
         scaled = np.rint(scaled) if self.is_integer else scaled
         return scaled.astype(self.space.dtype).reshape(-1, *self.space.shape)
@@ -96,6 +98,8 @@ ActionSpec = DiscreteActions | BoxActions
 
 @dataclass(frozen=True)
 class EnvironmentSpec:
+    """Describes an environment: its spaces, time limit and tasks."""
+
     name: str
     observation: ObservationSpec
     action: ActionSpec
@@ -111,6 +115,7 @@ class EnvironmentSpec:
 def spec_from_spaces(
     name: str, observation: spaces.Space, action: spaces.Space, time_limit: int | None = None
 ) -> EnvironmentSpec:
+    """Builds a spec from Gymnasium spaces, and refuses any but Box and Discrete."""
     remedies = {
         "observation": (observation, "gymnasium.wrappers.FlattenObservation"),
         "action": (action, "gymnasium.wrappers.TransformAction"),

@@ -7,19 +7,22 @@ from rl_core.environments.specs import ActionSpec, BoxActions, DiscreteActions
 
 
 def environment_spec(spec: ActionSpec) -> tf.TensorSpec:
-    """One action in the environment's units. TensorFlow Lite lacks float64, so float32 stands in for it."""
+    """Returns the spec of one action in the environment's units.
+
+    TensorFlow Lite lacks float64, so float32 stands in for it.
+    """
     if isinstance(spec, DiscreteActions):
         return tf.TensorSpec((), tf.int64)
     return tf.TensorSpec(spec.space.shape, tf.float32 if spec.space.dtype == np.float64 else spec.space.dtype)
 
 
 def environment_moments(spec: BoxActions, mean: tf.Tensor, stddev: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """A Gaussian's mean and deviation in the environment's units and shape."""
+    """Returns a Gaussian's mean and deviation in the environment's units and shape."""
     return _shaped(spec, mean * spec.half_range + spec.centre), _shaped(spec, stddev * spec.half_range)
 
 
 def to_environment(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
-    """`spec.to_environment` as a graph."""
+    """Converts the policy's actions to the environment's units, as `spec.to_environment` does in NumPy."""
     if isinstance(spec, DiscreteActions):
         return tf.cast(actions, tf.int64) + spec.start
     scaled = tf.clip_by_value(actions * spec.half_range + spec.centre, *_float32_bounds(spec))
@@ -29,6 +32,7 @@ def to_environment(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
 
 
 def from_environment(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
+    """Converts actions in the environment's units to the policy's."""
     if isinstance(spec, DiscreteActions):
         return tf.cast(actions - spec.start, tf.int32)
     flat = tf.reshape(tf.cast(actions, tf.float32), (-1, spec.size))
@@ -48,7 +52,7 @@ def _shaped(spec: BoxActions, flat: tf.Tensor) -> tf.Tensor:
 
 
 def _float32_bounds(spec: BoxActions) -> tuple[np.ndarray, np.ndarray]:
-    """Rounded inwards, so that a clipped action is still within the environment's own."""
+    """Returns the bounds rounded inwards, so that a clipped action is still within the environment's own."""
     low, high = spec.low.astype(np.float32), spec.high.astype(np.float32)
     return (
         np.where(low < spec.low, np.nextafter(low, high), low),

@@ -17,21 +17,24 @@ from rl_core.trajectory import Step
 
 
 class Features(NamedTuple):
-    """Each is [T, B, F]. They are one tensor unless the critic is separate."""
+    """The inputs of the heads, each [T, B, F]. They are one tensor unless the critic is separate."""
 
     policy: tf.Tensor
     critic: tf.Tensor
 
 
 class BodyParts(NamedTuple):
-    """An algorithm may bring its own."""
+    """The factories of a body's torso and core. An algorithm may bring its own."""
 
     make_torso: Callable[[NetworkSettings, tuple[int, ...]], tf.keras.layers.Layer] = make_torso
     make_core: Callable[[int, ActionSpec], tf.keras.layers.Layer] = LstmCore
 
 
 class Body(tf.keras.layers.Layer):
-    """Observation encoder, torso and optional core. A separate critic has a second torso and core."""
+    """Chains the observation encoder, torso and optional core.
+
+    A separate critic has its own torso and core.
+    """
 
     def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings, parts: BodyParts) -> None:
         super().__init__()
@@ -98,7 +101,7 @@ class Body(tf.keras.layers.Layer):
 
 @contextlib.contextmanager
 def _precision(name: str) -> Iterator[None]:
-    """Layers made in the block compute in that type, and keep float32 weights."""
+    """Makes layers created in the block compute in the named type, and keep float32 weights."""
     before = tf.keras.mixed_precision.global_policy()
     tf.keras.mixed_precision.set_global_policy(before if name == "off" else f"mixed_{name}")
     try:

@@ -16,6 +16,7 @@ _SIDE = 4
 
 
 def suits_blocks(spec: ObservationSpec, torso: tf.keras.layers.Layer) -> bool:
+    """Returns whether `through_blocks` can run this torso on these observations."""
     first = torso.layers[0] if isinstance(torso, tf.keras.Sequential) else None
     return (
         spec.is_frame_stack
@@ -55,7 +56,7 @@ def through_blocks(
 
 
 def _blocks(stacks: tf.Tensor, width: int = _SIDE) -> tf.Tensor:
-    """[N, C, H, W] to [N, H/4, W/width, C·4·width]"""
+    """Rearranges [N, C, H, W] to [N, H/4, W/width, C·4·width]."""
     _, channels, height, length = stacks.shape
     split = tf.reshape(stacks, (-1, channels, height // _SIDE, _SIDE, length // width, width))
     moved = tf.transpose(split, [0, 2, 4, 1, 3, 5])
@@ -74,7 +75,10 @@ def halved_shape(spec: ObservationSpec) -> tuple[int, ...]:
 
 
 def halved(spec: ObservationSpec, images: tf.Tensor) -> tf.Tensor:
-    """The float32 mean of each 2×2 pixels of [N, ...] images. An odd last row or column is dropped."""
+    """Returns the float32 mean of each 2×2 pixels of [N, ...] images.
+
+    An odd last row or column is dropped.
+    """
     first, shape = int(spec.channels_first), halved_shape(spec)
     before, (height, width), after = shape[:first], shape[first : first + 2], shape[first + 2 :]
     if spec.shape[first : first + 2] != (2 * height, 2 * width):
@@ -87,7 +91,7 @@ def halved(spec: ObservationSpec, images: tf.Tensor) -> tf.Tensor:
 
 
 def _byte_sums(images: tf.Tensor, width: int) -> tf.Tensor:
-    """Reads two neighbours as one 16-bit word. That is several times faster than a sum of floats."""
+    """Sums each 2×2 pixels, reading two neighbours as one 16-bit word: several times faster than floats."""
     words = tf.bitcast(tf.reshape(images, (-1, 2, width // 2, 2, 2)), tf.uint16)
     # TensorFlow adds int32 in vectors, but not uint16. No sum is over 1,020, so none carries into the next.
     left = tf.bitcast(tf.bitwise.bitwise_and(words, 255), tf.int32)
@@ -97,7 +101,7 @@ def _byte_sums(images: tf.Tensor, width: int) -> tf.Tensor:
 
 
 def in_shards(function: Callable[[tf.Tensor], tf.Tensor], batch: tf.Tensor, shards: int) -> tf.Tensor:
-    """`function(batch)`, for a function that treats each row alone, as pieces that a graph runs side by side.
+    """Computes `function(batch)` in shards that a graph runs in parallel. It must treat each row alone.
 
     Threads that share one convolution spend much of their time waiting for each other. These do not.
     """

@@ -9,7 +9,7 @@ from rl_core.networks.cpu_kernels import halved, halved_shape
 
 
 class Standardisation(NamedTuple):
-    """x ↦ clip((x − mean) / max(deviation, floor), ±clip)"""
+    """A rule for standardising inputs: x ↦ clip((x − mean) / max(deviation, floor), ±clip)."""
 
     floor: float
     clip: float | None
@@ -22,7 +22,7 @@ PIXEL_RULE, VECTOR_RULE = Standardisation(floor=20.0, clip=None), Standardisatio
 
 
 class RunningMoments(tf.keras.layers.Layer):
-    """The mean and variance of each element over all the batches seen (Chan et al., 1979)."""
+    """Tracks the mean and variance of each element over all the batches seen (Chan et al., 1979)."""
 
     def __init__(self, shape: tuple[int, ...], prior_count: float = 0.0) -> None:
         """Starts as if it had seen `prior_count` samples of mean 0 and variance 1."""
@@ -32,7 +32,7 @@ class RunningMoments(tf.keras.layers.Layer):
         self.variance = tf.Variable(tf.ones(shape, tf.float64), trainable=False)
 
     def update(self, batch: tf.Tensor) -> None:
-        """Takes in `batch`, of shape [N, ...]."""
+        """Adds `batch`, of shape [N, ...], to the statistics."""
         mean, variance = tf.nn.moments(tf.cast(batch, tf.float64), axes=[0])
         size = tf.cast(tf.shape(batch)[0], tf.float64)
         share = size / self.count.assign_add(size)
@@ -42,10 +42,10 @@ class RunningMoments(tf.keras.layers.Layer):
 
 
 class ObservationEncoder(tf.keras.layers.Layer):
-    """[N, ...] observations to float32: one-hot if discrete, scaled or standardised, channels last."""
+    """Maps [N, ...] observations to float32: one-hot if discrete, scaled or standardised, channels last."""
 
     def __init__(self, spec: ObservationSpec, rule: Standardisation | None, halves: bool = False) -> None:
-        """With `halves`, images lose half their height and width first."""
+        """Standardises by `rule`, if any. With `halves`, images lose half their height and width first."""
         super().__init__()
         self._spec, self._rule, self._halves = spec, rule, halves
         shape = halved_shape(spec) if halves else spec.shape
@@ -72,7 +72,7 @@ class ObservationEncoder(tf.keras.layers.Layer):
         return inputs[..., None] if len(spec.shape) == 2 or inputs.shape.rank == 1 else inputs
 
     def update_statistics(self, observations: tf.Tensor) -> None:
-        """Takes in `observations`, with any leading axes."""
+        """Adds `observations`, with any leading axes, to the running statistics."""
         assert self.moments is not None and self._rule is not None
         self.moments.update(self._as_floats(tf.reshape(observations, (-1, *self._spec.shape))))
         self.centre.assign(tf.cast(self.moments.mean, tf.float32))

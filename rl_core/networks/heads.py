@@ -8,7 +8,7 @@ from rl_core.networks.torsos import hidden_initializer
 
 
 class PolicyHead(tf.keras.layers.Layer):
-    """Features to logits, or to a Gaussian's mean. One learnt deviation serves all states."""
+    """Maps features to logits, or to a Gaussian's mean. One learnt deviation serves all states."""
 
     def __init__(self, actions: ActionSpec, scheme: str) -> None:
         super().__init__()
@@ -27,6 +27,7 @@ class PolicyHead(tf.keras.layers.Layer):
 
 
 def linear_head(size: int, scheme: str) -> tf.keras.layers.Dense:
+    """Returns a dense output layer, initialised as the `--initializer` value `scheme` says."""
     initializer = (
         tf.keras.initializers.Orthogonal(0.01) if scheme == "orthogonal" else hidden_initializer(scheme)
     )

@@ -12,6 +12,8 @@ from rl_core.trajectory import Step
 
 
 class NetworkOutput(NamedTuple):
+    """The policy, value and recurrent state that a network returns."""
+
     policy: tf.Tensor
     """[T, B, parameters] of the action distribution."""
     value: tf.Tensor
@@ -21,7 +23,7 @@ class NetworkOutput(NamedTuple):
 
 
 class PolicyNetwork(tf.keras.Model):
-    """A body, to which an algorithm adds its heads.
+    """The base class of an algorithm's network: a body, to which the subclass adds its heads.
 
     One method serves acting (T = 1) and learning, so the two cannot drift apart.
     """
@@ -37,15 +39,16 @@ class PolicyNetwork(tf.keras.Model):
         raise NotImplementedError
 
     def scope(self) -> contextlib.AbstractContextManager:
-        """Variables made in it are on the same devices as the network's."""
+        """Returns a context that puts new variables on the same devices as the network's."""
         strategy = self.distribute_strategy
         return strategy.scope() if strategy.num_replicas_in_sync > 1 else contextlib.nullcontext()
 
     def initial_state(self, batch_size: int | tf.Tensor) -> tf.Tensor:
-        """Zeros. A feed-forward network's state has size 0."""
+        """Returns a recurrent state of zeros. A feed-forward network's state has size 0."""
         return tf.zeros((batch_size, self.body.state_size))
 
     def step_signature(self, *leading: int | None) -> Step:
+        """Returns a `Step` of TensorSpecs with the given leading axes."""
         observation, action = self.spec.observation, self.spec.action
         return Step(
             step_type=tf.TensorSpec(leading, tf.int32),
@@ -56,11 +59,14 @@ class PolicyNetwork(tf.keras.Model):
         )
 
     def create_variables(self) -> None:
-        """Keras makes variables on the first call. Subclasses end `__init__` with this."""
+        """Calls the network once, so that Keras creates its variables.
+
+        Subclasses end `__init__` with this.
+        """
         zeros = Step(*(tf.zeros(spec.shape, spec.dtype) for spec in self.step_signature(1, 1)))
         self(zeros, self.initial_state(1))
 
     def one_step(self, step: Step, state: tf.Tensor) -> NetworkOutput:
-        """As `call`, without the time axis."""
+        """Runs the network on one step. It is `call` without the time axis."""
         output = self(Step(*(field[None] for field in step)), state)
         return NetworkOutput(output.policy[0], output.value[0], output.state)

@@ -12,7 +12,7 @@ from rl_core.trajectory import FIRST, Step
 def recur(
     advance: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], inputs: tf.Tensor, steps: Step, state: tf.Tensor
 ) -> tf.Tensor:
-    """The state after each row, as `advance(row, state before)`. A FIRST row starts from zeros."""
+    """Returns the state after each row, as `advance(row, state before)`. A FIRST row starts from zeros."""
     continuing = _continuing(steps)
     if inputs.shape[0] == 1:  # Acting, which would pay for a loop at every step.
         return advance(inputs[0], continuing[0] * state)[None]

@@ -29,6 +29,7 @@ def hidden_initializer(scheme: str) -> tf.keras.initializers.Initializer:
 
 
 def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.keras.layers.Layer:
+    """Builds the torso that `--network` names."""
     name, scheme = settings.network or "mlp", settings.initializer
     if ":" in name:
         return _user_torso(name, input_shape)
@@ -41,7 +42,7 @@ def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.ke
 
 
 def takes_halved_images(settings: NetworkSettings, spec: ObservationSpec) -> bool:
-    """Whether the torso does. If so, the images are checked here, while they have their own size."""
+    """Returns whether the torso takes halved images. If so, it checks them here, at their full size."""
     if settings.network != "tiny":
         return False
     shape = (*spec.shape[1:], spec.shape[0]) if spec.channels_first else spec.shape
@@ -50,6 +51,7 @@ def takes_halved_images(settings: NetworkSettings, spec: ObservationSpec) -> boo
 
 
 def require_images(flag: str, name: str, side: int, input_shape: tuple[int, ...]) -> None:
+    """Raises an InputError unless the inputs are images of at least `side` × `side` pixels."""
     if len(input_shape) != 3 or min(input_shape[:2]) < side:
         raise InputError(
             f"--{flag}={name} needs images{f' of at least {side}×{side}' if side > 1 else ''}, but the "
@@ -62,7 +64,10 @@ def mlp(sizes: Sequence[int], activation: Activation, scheme: str) -> tf.keras.l
 
 
 def tiny(scheme: str) -> tf.keras.layers.Layer:
-    """From no paper. It takes halved images, so that a CPU can afford to replay them."""
+    """Builds a small torso, from no paper.
+
+    It takes halved images, so that a CPU can afford to replay them.
+    """
     first = MotionConvolution(16, 6, 3, activation="relu", kernel_initializer=hidden_initializer(scheme))
     return tf.keras.Sequential([first, strided([(32, 3, 2)], [256], scheme)])
 
@@ -80,17 +85,17 @@ class MotionConvolution(tf.keras.layers.Conv2D):
 
 
 def shallow(scheme: str) -> tf.keras.layers.Layer:
-    """The small network of the IMPALA paper's Figure 3."""
+    """Builds the small network of the IMPALA paper's Figure 3."""
     return strided([(16, 8, 4), (32, 4, 2)], [256], scheme)
 
 
 def nature(scheme: str) -> tf.keras.layers.Layer:
-    """The DQN network (Mnih et al., 2015), which ACER uses and IMPALA's Atari tables call shallow."""
+    """Builds the DQN network (Mnih et al., 2015), which ACER uses and IMPALA's Atari tables call shallow."""
     return strided(NATURE_CONVOLUTIONS, [512], scheme)
 
 
 def deep(scheme: str) -> tf.keras.layers.Layer:
-    """The 15-convolution residual network of the IMPALA paper's Figure 3."""
+    """Builds the 15-convolution residual network of the IMPALA paper's Figure 3."""
     stack = []
     for channels in (16, 32, 32):
         stack += [
@@ -103,7 +108,7 @@ def deep(scheme: str) -> tf.keras.layers.Layer:
 
 
 class ResidualBlock(tf.keras.layers.Layer):
-    """y = x + conv(relu(conv(relu(x))))"""
+    """A residual block: y = x + conv(relu(conv(relu(x))))."""
 
     def __init__(self, channels: int, scheme: str) -> None:
         super().__init__()
@@ -120,7 +125,7 @@ def strided(
     scheme: str,
     activation: Activation = "relu",
 ) -> tf.keras.layers.Layer:
-    """Convolutions, each given as (channels, kernel, stride), then dense layers."""
+    """Builds convolutions, each given as (channels, kernel, stride), then dense layers."""
     stack = [
         layers.Conv2D(
             channels, kernel, stride, activation=activation, kernel_initializer=hidden_initializer(scheme)

@@ -1,4 +1,4 @@
-"""Chooses the devices that a run learns on."""
+"""Chooses and describes the devices that a run learns on."""
 
 import contextlib
 import ctypes.util
@@ -18,6 +18,8 @@ _FIRST_WITHOUT_BINARIES, _FIRST_UNSUPPORTED = (9, 0), (10, 0)
 
 
 class Devices(NamedTuple):
+    """The kind and number of devices that share each batch."""
+
     kind: str
     """CPU or GPU."""
     size: int
@@ -31,7 +33,7 @@ class Devices(NamedTuple):
         return self.size if self.kind == "GPU" else 0
 
     def scope(self) -> contextlib.AbstractContextManager:
-        """Variables made in it are mirrored, if there are several devices."""
+        """Returns a context that puts new variables on the devices, mirrored if there are several."""
         if self.size == 1:
             return tf.device(self.names[0])
         # Collective ops would clash between two networks of one process, and these gradients are small.
@@ -39,7 +41,7 @@ class Devices(NamedTuple):
 
 
 def choose_devices(settings: RunSettings) -> Devices:
-    """Call before the first op, which fixes TensorFlow's devices for good."""
+    """Returns the devices to learn on. Call it before the first op, which fixes TensorFlow's devices."""
     if settings.device == "cpu":
         hide_gpus()
     gpus = len(tf.config.get_visible_devices("GPU"))
@@ -64,19 +66,20 @@ def hide_gpus() -> None:
 
 
 def split_cpu(count: int) -> None:
-    """Into logical devices. They are no faster, but they take the path that several GPUs take."""
+    """Splits the CPU into logical devices. They are no faster, but they run the multi-GPU code path."""
     parts = [tf.config.LogicalDeviceConfiguration() for _ in range(count)]
     with contextlib.suppress(RuntimeError):
         tf.config.set_logical_device_configuration(_cpu(), parts)
 
 
 def devices_of(network: tf.keras.Model) -> list[str]:
-    """Those that hold its weights."""
+    """Returns the names of the devices that hold the network's weights."""
     copies = network.distribute_strategy.experimental_local_results(network.trainable_variables[0])
     return [copy.device for copy in copies]
 
 
 def describe_devices(network: tf.keras.Model, settings: TrainingSettings) -> Iterator[str]:
+    """Yields start-up lines on the devices in use, with any warnings."""
     names, model = devices_of(network), settings.model
     extras = ", with XLA" * bool(model.xla) + f", in {model.mixed_precision}" * (
         model.mixed_precision != "off"
@@ -111,7 +114,7 @@ def _cpu() -> tf.config.PhysicalDevice:
 
 
 def why_no_gpu() -> str | None:
-    """Why TensorFlow sees none, with the remedy. None if the machine has no NVIDIA card."""
+    """Returns why TensorFlow sees no GPU, with the remedy, or None if the machine has no NVIDIA card."""
     if not nvidia_cards():
         return None
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):

@@ -10,7 +10,7 @@ _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 class SeedStream(tf.Module):
-    """A new seed for each draw, also inside a compiled function. A checkpoint keeps its place."""
+    """Gives a new seed for each sample, also inside a compiled function. Checkpoints keep its position."""
 
     def __init__(self, seed: int) -> None:
         super().__init__()
@@ -21,7 +21,7 @@ class SeedStream(tf.Module):
 
 
 class Categorical:
-    """The parameters are logits."""
+    """A categorical distribution, whose parameters are logits."""
 
     def __init__(self, parameters: tf.Tensor) -> None:
         self.logits = parameters
@@ -46,7 +46,7 @@ class Categorical:
 
 
 class Gaussian:
-    """The parameters are the means, then the log deviations, of independent dimensions."""
+    """A diagonal Gaussian, whose parameters are the means, then the log standard deviations."""
 
     def __init__(self, parameters: tf.Tensor) -> None:
         self.mean, self.log_stddev = tf.split(parameters, 2, axis=-1)
@@ -63,7 +63,7 @@ class Gaussian:
         return self.mean
 
     def sample(self, seed: tf.Tensor | None) -> tf.Tensor:
-        """A constant: no gradient flows through a draw."""
+        """Draws a sample, through which no gradient flows."""
         draw = tf.random.normal if seed is None else tf.random.stateless_normal
         noise = draw(tf.shape(self.mean), seed=seed, dtype=self.mean.dtype)
         return tf.stop_gradient(self.mean + self.stddev * noise)

@@ -11,7 +11,7 @@ from rl_core.trajectory import Array
 
 
 def combine_metrics(steps: Iterable[Mapping[str, Array]]) -> dict[str, float]:
-    """The mean of each figure over the steps that have it, or the maximum if its name ends in _max."""
+    """Returns each metric's mean over the steps that have it, or its maximum if its name ends in _max."""
     samples = collections.defaultdict(list)
     for metrics in steps:
         for name, value in metrics.items():
@@ -25,7 +25,7 @@ def combine_metrics(steps: Iterable[Mapping[str, Array]]) -> dict[str, float]:
 def importance_weight_metrics(
     log_rhos: tf.Tensor, threshold: float, valid: tf.Tensor
 ) -> dict[str, tf.Tensor]:
-    """What to log of the weights π/μ: their mean, their maximum, and the share that `threshold` clips."""
+    """Returns the mean and maximum of the importance weights π/μ, and the share that `threshold` clips."""
     weights = tf.exp(tf.minimum(log_rhos, 80.0))  # An overflow would read as divergence.
     is_clipped = weights > 1.001 * threshold  # The margin keeps rounding out of the count.
     return {

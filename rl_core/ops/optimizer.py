@@ -21,7 +21,10 @@ class LossScale:
         self.factor = tf.Variable(_FIRST_SCALE, trainable=False)
 
     def adapt(self, is_finite: tf.Tensor) -> tf.Tensor:
-        """Takes whether the gradient was finite. Returns whether the scale is to blame if it was not."""
+        """Adapts the scale to whether the gradient was finite.
+
+        Returns whether the scale caused an overflow.
+        """
         factor = self.factor.read_value()
         grown = tf.minimum(factor * 2 ** (1 / _STEPS_TO_DOUBLE), _MOST_SCALE)
         self.factor.assign(tf.where(is_finite, grown, tf.maximum(factor / 2, _LEAST_SCALE)))
@@ -45,7 +48,7 @@ class Optimizer(tf.Module):
     def __init__(
         self, weights: Sequence[tf.Variable], settings: OptimizerSettings, precision: str = "off"
     ) -> None:
-        """`precision` is the network's `--mixed_precision`."""
+        """Creates the slots for `weights`. `precision` is the network's `--mixed_precision`."""
         super().__init__()
         self.loss_scale = LossScale() if precision == "float16" else None
         self._settings = settings
@@ -61,7 +64,7 @@ class Optimizer(tf.Module):
     def descend(
         self, tape: tf.GradientTape, loss: tf.Tensor, budget_spent: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """Takes a step down `loss`, which `tape` recorded, unless it is not finite."""
+        """Takes a gradient step on `loss`, which `tape` recorded, unless it is not finite."""
         scale = self.loss_scale.factor.read_value() if self.loss_scale else None
         gradients = tape.gradient(loss, self._weights, scale, unconnected_gradients="zero")
         if not self.loss_scale:
@@ -78,7 +81,7 @@ class Optimizer(tf.Module):
     def step(
         self, gradients: Sequence[tf.Tensor], budget_spent: tf.Tensor, is_sound: tf.Tensor | bool = True
     ) -> dict[str, tf.Tensor]:
-        """Descends `gradients`, unless they are not finite, and returns metrics to log.
+        """Applies `gradients`, unless they are not finite, and returns metrics to log.
 
         Args:
             gradients: one for each variable. Those of all replicas are summed.

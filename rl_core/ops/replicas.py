@@ -12,7 +12,7 @@ Metrics = dict[str, tf.Tensor]
 
 
 def is_replicated() -> bool:
-    """Whether the code being traced is one of several replicas."""
+    """Returns whether the code being traced is one of several replicas."""
     context = tf.distribute.get_replica_context()
     return context is not None and context.num_replicas_in_sync > 1
 
@@ -28,22 +28,28 @@ def sum_over_replicas(tensors: Any) -> Any:
 
 
 def own_seed(seed: tf.Tensor) -> tf.Tensor:
-    """A seed that differs in each replica."""
+    """Derives from `seed` one that differs in each replica."""
     if not is_replicated():
         return seed
     return tf.random.fold_in(seed, tf.distribute.get_replica_context().replica_id_in_sync_group)
 
 
 def compile_step(step: Callable[..., Metrics], network: tf.keras.Model, xla: bool | None) -> Any:
-    """XLA cannot compile a sum over devices, so with several the network compiles its torso alone."""
-    is_whole = bool(xla) and network.distribute_strategy.num_replicas_in_sync == 1
-    return tf.function(step, autograph=False, jit_compile=is_whole or None)
+    """Compiles `step` as a tf.function, with XLA if `xla` is set and there is one device.
+
+    XLA cannot compile a sum over devices, so with several the network compiles its torso alone.
+    """
+    compiles_whole_step = bool(xla) and network.distribute_strategy.num_replicas_in_sync == 1
+    return tf.function(step, autograph=False, jit_compile=compiles_whole_step or None)
 
 
 def run_on_replicas(
     step: Callable[..., Metrics], network: tf.keras.Model, unroll: Unroll, *others: Any
 ) -> Metrics:
-    """Gives each replica some of the environments. `others` hold scalars, or tensors [T, B]."""
+    """Runs `step` with the environments split among the replicas, and returns its metrics.
+
+    `others` hold scalars, or tensors [T, B].
+    """
     strategy = network.distribute_strategy
     if (count := strategy.num_replicas_in_sync) == 1:
         return step(unroll, *others)
@@ -59,5 +65,5 @@ def run_on_replicas(
     shares = strategy.experimental_distribute_values_from_function(share)
     metrics = strategy.experimental_local_results(strategy.run(step, shares))
     # Means and sums are over the whole batch already.
-    maxima = {name: tf.reduce_max([f[name] for f in metrics]) for name in metrics[0] if name.endswith("_max")}
+    maxima = {name: tf.reduce_max([m[name] for m in metrics]) for name in metrics[0] if name.endswith("_max")}
     return metrics[0] | maxima

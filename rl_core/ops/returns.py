@@ -7,7 +7,9 @@ from rl_core.trajectory import Array
 
 
 def accumulate_backwards(terms: tf.Tensor, decays: tf.Tensor, valid: Array | None = None) -> tf.Tensor:
-    """x_t = terms_t + decays_t · x_{t+1} with x_T = 0, and x_t = 0 wherever `valid` is false.
+    """Computes a discounted sum backwards in time.
+
+    x_t = terms_t + decays_t · x_{t+1} with x_T = 0, and x_t = 0 wherever `valid` is false.
 
     All are [T, B]. The mask stops a sum from running on into the next episode after a time limit,
     where the discount is not 0.
@@ -21,7 +23,7 @@ def accumulate_backwards(terms: tf.Tensor, decays: tf.Tensor, valid: Array | Non
 
 
 def estimator_inputs(values: Array, **per_step: Array) -> list[tf.Tensor]:
-    """`values` [T+1, B] and the `per_step` arrays [T, B], as constants of one dtype.
+    """Returns `values` [T+1, B] and the `per_step` arrays [T, B], as constants of one dtype.
 
     Other shapes are refused, since [T, B] against [T, B, 1] would broadcast without complaint.
     """

@@ -7,7 +7,7 @@ from rl_core.trajectory import Transitions, Unroll, to_transitions
 
 
 def learning_transitions(unroll: Unroll, settings: RewardSettings) -> Transitions:
-    """Transitions with rewards clipped and scaled, and γ folded into the discounts."""
+    """Returns transitions with rewards clipped and scaled, and γ folded into the discounts."""
     transitions = to_transitions(unroll)
     rewards = transitions.rewards
     if settings.reward_clipping == "unit":

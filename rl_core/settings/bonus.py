@@ -17,6 +17,8 @@ ADAM = OptimizerSettings(
 
 @dataclass(frozen=True, kw_only=True)
 class BonusSettings(Checked):
+    """Configures the RND bonus's networks and discount."""
+
     intrinsic_discount: float = option(0.99, "The bonus's discount per step.", at_least=0, below=1)
     bonus_network: str | None = option(
         None, "Target and predictor. Default: conv for images, else mlp.", choices=("conv", "mlp"), fixed=True
@@ -32,6 +34,8 @@ class BonusSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class PredictorSettings(Checked):
+    """Configures how the RND predictor is trained, and how its frames are sampled."""
+
     warm_up_steps: int = option(
         6400, "Random steps in each environment that start the bonus's observation statistics.", at_least=1
     )
@@ -57,5 +61,5 @@ class PredictorSettings(Checked):
 
     @property
     def has_buffer(self) -> bool:
-        """If not, the predictor draws straight from the fresh rollout."""
+        """Whether frames go through a buffer. If not, the predictor draws straight from the fresh rollout."""
         return (self.sampler, self.buffer_rollouts) != ("uniform", 1)

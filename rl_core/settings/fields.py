@@ -104,7 +104,7 @@ _type_hints = functools.cache(typing.get_type_hints)
 
 
 def options(settings: Any, group: str = "") -> Iterator[Option]:
-    """Every setting in `settings` and its groups, in the order declared."""
+    """Yields every setting in `settings` and its groups, in the order declared."""
     for field in dataclasses.fields(settings):
         value = getattr(settings, field.name)
         if dataclasses.is_dataclass(value):
@@ -117,6 +117,7 @@ def options(settings: Any, group: str = "") -> Iterator[Option]:
 
 
 def flat_values(settings: Any) -> dict[str, Any]:
+    """Returns every setting's value by its flat name."""
     return {setting.name: setting.value for setting in options(settings)}
 
 
@@ -126,7 +127,7 @@ def scopes(*settings: Any) -> dict[str, Scope]:
 
 
 def override(settings: S, /, **values: Any) -> S:
-    """A copy of `settings` with values replaced by flat name, whichever group holds them."""
+    """Returns a copy of `settings` with values replaced by flat name, whichever group holds them."""
     known = flat_values(settings)
     for name in values.keys() - known.keys():
         raise InputError(f"There is no setting called {name}.{suggestion(name, known)}")
@@ -143,7 +144,7 @@ def _replace(settings: Any, values: dict[str, Any]) -> Any:
 
 
 def format_value(value: Any) -> str:
-    """A value as it is typed in a flag."""
+    """Formats a value as it is typed in a flag."""
     if value is None:
         return "auto"
     if isinstance(value, tuple):
@@ -162,6 +163,7 @@ def _has_type(value: Any, expected: type) -> bool:
 
 
 def check(setting: Option) -> None:
+    """Raises an InputError if the setting's value has the wrong type or is not allowed."""
     if setting.repeated or (setting.value is None and setting.optional):
         return
     given = f"--{setting.name}={format_value(setting.value)}"

@@ -14,6 +14,8 @@ _HOST_AND_PORT = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?")
 
 @dataclass(frozen=True, kw_only=True)
 class PlacementSettings(Checked):
+    """Sets this process's role in a run, and where the other processes are."""
+
     configures_loop: ClassVar[bool] = True
 
     role: str = option(
@@ -70,6 +72,7 @@ class PlacementSettings(Checked):
 
 
 def split_address(address: str | None) -> tuple[str, int | None]:
+    """Returns the host and the port, if any, of `--address`. The default host is this machine."""
     match = _HOST_AND_PORT.fullmatch(address or "127.0.0.1")
     if not match or not 0 < int(match[2] or 1) < 2**16:
         raise InputError(f"--address={address} must be host:port, such as 10.0.0.5:{LEARNER_PORT}.")

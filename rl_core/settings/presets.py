@@ -11,11 +11,12 @@ from rl_core.settings.text import parse_value
 
 
 def packaged_folder(algorithm: str) -> Path:
+    """Returns the folder of an algorithm's packaged flagfiles."""
     return Path(str(importlib.resources.files("launchers"))) / "flags" / algorithm
 
 
 def preset_values(algorithm: str, defaults: Any, preset: str) -> dict[str, Any]:
-    """What the packaged flagfile `preset` sets, by name."""
+    """Returns the values that the packaged flagfile `preset` sets, by name."""
     paths = {path.stem: path for path in sorted(packaged_folder(algorithm).glob("*.flags"))}
     if (path := paths.get(preset.removesuffix(".flags"))) is None:
         raise InputError(f"preset={preset!r} must be one of: {', '.join(paths)}.{suggestion(preset, paths)}")

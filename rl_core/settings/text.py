@@ -18,7 +18,7 @@ _SWITCH = dict.fromkeys(["true", "t", "yes", "on", "1"], True) | dict.fromkeys(
 
 
 def parse_count(text: str) -> int:
-    """Reads 200000000, 200_000_000, 2e8 and 200M."""
+    """Parses an integer written as 200000000, 200_000_000, 2e8 or 200M."""
     if _THOUSANDS.fullmatch(text):
         raise ValueError("the point may or may not mark thousands, so leave it out")
     if match := _COUNT.fullmatch(text.strip()):
@@ -55,6 +55,7 @@ def parse_value(setting: Option, text: str) -> Any:
 
 
 def as_flagfile(settings: Any) -> str:
+    """Returns `settings` as the text of a flagfile, with a section for each group."""
     sections = []
     for group, members in itertools.groupby(options(settings), key=lambda setting: setting.group):
         flags = [f"--{setting.name}={shlex.quote(format_value(setting.value))}\n" for setting in members]

@@ -21,6 +21,8 @@ _MOST_TIMES_MEMORY = 10
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Checked):
+    """Configures a run's folder, budget, seed, logging and devices."""
+
     configures_loop: ClassVar[bool] = True
 
     run_dir: str | None = option(
@@ -88,6 +90,8 @@ class RunSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class EnvironmentSettings(Checked):
+    """Chooses the environment and its Atari preprocessing."""
+
     configures_loop: ClassVar[bool] = True
 
     env: str = option(
@@ -120,6 +124,8 @@ class EnvironmentSettings(Checked):
 
 
 class ActorLayout(NamedTuple):
+    """The number of actors, and of environments in each."""
+
     actors: int
     envs_per_actor: int
 
@@ -130,6 +136,8 @@ class ActorLayout(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ActingSettings(Checked):
+    """Configures the actors, the batches and the queue between them and the learner."""
+
     configures_loop: ClassVar[bool] = True
     one_unroll_each: ClassVar[bool] = False
     """Whether a batch must be exactly one unroll from each environment."""
@@ -192,6 +200,8 @@ class ActingSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Checked):
+    """Configures the network's architecture and how it is computed."""
+
     torso_names: ClassVar[tuple[str, ...]] = TORSO_NAMES
     image_torso: ClassVar[str] = "nature"
 
@@ -249,6 +259,8 @@ class NetworkSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class OptimizerSettings(Checked):
+    """Configures the optimiser, its learning rate and gradient clipping."""
+
     optimizer: str = option(
         "rmsprop", "rmsprop is TensorFlow 1's form of it.", choices=("rmsprop", "adam"), fixed=True
     )
@@ -262,6 +274,8 @@ class OptimizerSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class RewardSettings(Checked):
+    """Configures the discount, and the clipping and scaling of rewards."""
+
     discount: float = option(0.99, "The discount per step.", at_least=0, at_most=1)
     reward_clipping: str = option(
         "unit",
@@ -273,7 +287,7 @@ class RewardSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Checked):
-    """An algorithm's settings extend these with groups of its own."""
+    """Holds the groups of settings that all algorithms share. Each extends it with groups of its own."""
 
     run: RunSettings = RunSettings()
     environment: EnvironmentSettings = EnvironmentSettings()
@@ -304,7 +318,7 @@ class TrainingSettings(Checked):
                 )
 
     def memory_floors(self) -> dict[str, int]:
-        """The least bytes that sizes take, whatever the environment, by the flags that set them."""
+        """Returns lower bounds on memory in bytes, for any environment, keyed by the flags that set them."""
         acting, model = self.acting, self.model
         environments = (acting.num_actors or 1) * (acting.envs_per_actor or 1)
         unroll_bytes = acting.unroll_length * LEAST_BYTES_PER_STEP

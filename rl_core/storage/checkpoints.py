@@ -1,4 +1,4 @@
-"""Checkpoints: a folder each, which appears whole or not at all."""
+"""Saves and restores checkpoints and a run's progress. Each checkpoint is a folder, written atomically."""
 
 import dataclasses
 import errno
@@ -25,7 +25,7 @@ _NEWEST_KEPT = 2
 
 @dataclass
 class Progress:
-    """How far a run has come. It is saved with each checkpoint."""
+    """Counts how far a run has come. It is saved with each checkpoint."""
 
     frames: int = 0
     updates: int = 0
@@ -36,12 +36,12 @@ class Progress:
     """The highest of `MetricsTracker.score`, at the times it was logged."""
     task_frames: dict[str, int] = field(default_factory=dict)
     task_returns: dict[str, list[float]] = field(default_factory=dict)
-    """The recent ones of each task, if there are several."""
+    """The recent returns of each task, if there are several."""
     rooms: list[int] = field(default_factory=list)
     """Every room visited so far."""
     recent_room_counts: list[int] = field(default_factory=list)
     log_sizes: dict[str, int] = field(default_factory=dict)
-    """Bytes in each log. Lines past these tell of work that the checkpoint does not hold."""
+    """Bytes in each log. Lines past these describe work that the checkpoint does not hold."""
 
     @property
     def recent_return(self) -> float | None:
@@ -67,10 +67,11 @@ class Checkpoints:
         return [path for _, path in sorted(numbered, reverse=True)]
 
     def best(self) -> list[Path]:
-        """The best checkpoint, if there is one yet."""
+        """Returns a list of the best checkpoint, empty if there is none yet."""
         return [path for path in self.newest_first() if path.name.endswith("-best")][:1]
 
     def save(self, progress: Progress, is_best: bool = False) -> None:
+        """Writes a checkpoint atomically, and deletes those that are no longer kept."""
         path = self._folder / f"update-{progress.updates:09d}{'-best' if is_best else ''}"
         try:
             with atomic_folder(path, CHECKPOINT_FILES) as draft:
@@ -119,7 +120,10 @@ class Checkpoints:
 
 
 def _require_finite(draft: Path, progress: Progress) -> None:
-    """A finite gradient can still overflow a weight. Reading the draft back also proves it whole."""
+    """Raises a DivergedError if a saved variable is not finite.
+
+    A finite gradient can still overflow a weight. Reading the draft back also proves it intact.
+    """
     with glob_safe_path(draft) as folder:
         reader = tf.train.load_checkpoint(f"{folder}/variables")
         for name, dtype in reader.get_variable_to_dtype_map().items():

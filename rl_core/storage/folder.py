@@ -18,7 +18,7 @@ _LONGEST_NAME = 60  # A list of tasks can be longer than a file's name may be.
 
 
 def has_trained(folder: Path) -> bool:
-    """Returns whether it shows any trace of training. If so, it must never start from fresh weights."""
+    """Returns whether `folder` shows any trace of training. If so, it must never start from fresh weights."""
     traces = ("checkpoints/[!.]*", "metrics.jsonl", "episodes.jsonl", "members", EXPORT)
     return any(any(folder.glob(pattern)) for pattern in traces)
 
@@ -29,7 +29,7 @@ def is_export_due(folder: Path) -> bool:
 
 
 def set_export_due(folder: Path, is_due: bool) -> None:
-    """Notes it on disk, since a run may be killed between its last checkpoint and its export."""
+    """Records on disk whether an export is due, since a run may be killed after its last checkpoint."""
     if is_due:
         (folder / _EXPORT_DUE).touch()
     else:
@@ -42,6 +42,7 @@ def folder_for(run_dir: str | None, algorithm: str, env: str) -> Path:
 
 
 def new_folder(algorithm: str, env: str) -> Path:
+    """Creates a folder under runs/, named after the algorithm, the environment and the time."""
     name = re.sub(r"\W+", "-", f"{algorithm} {env[:_LONGEST_NAME]} {time.strftime('%Y%m%d %H%M%S')} ")
     try:
         Path("runs").mkdir(exist_ok=True)

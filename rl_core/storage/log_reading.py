@@ -1,4 +1,4 @@
-"""Reads logs that may still be written to, or whose last line a kill has torn."""
+"""Reads logs that may still be written to, or whose last line a kill has cut short."""
 
 import contextlib
 import itertools
@@ -12,13 +12,13 @@ _TAIL_BYTES, _BYTES_PER_EPISODE = 2**16, 400
 
 
 def read_lines(path: Path) -> Iterator[dict[str, Any]]:
-    """Every whole line. A log that does not exist yet has none."""
+    """Yields every complete line, parsed. A log that does not exist yet has none."""
     with contextlib.suppress(FileNotFoundError), path.open("rb") as log:
         yield from _parse(log)
 
 
 def sample_lines(path: Path, blocks: int, length: int) -> list[list[dict[str, Any]]]:
-    """Up to `blocks` evenly spaced blocks of `length` lines, and the last, however long the log is."""
+    """Returns up to `blocks` evenly spaced blocks of `length` lines, and the last, however long the log."""
     sampled = []
     with contextlib.suppress(FileNotFoundError), path.open("rb") as log:
         size, start = log.seek(0, os.SEEK_END), -1
@@ -32,7 +32,7 @@ def sample_lines(path: Path, blocks: int, length: int) -> list[list[dict[str, An
 
 
 def last_line(path: Path) -> dict[str, Any]:
-    """The last whole line, or an empty one."""
+    """Returns the last complete line, or an empty dict."""
     return next(iter(_last_lines(path, 1)), {})
 
 

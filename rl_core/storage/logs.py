@@ -1,4 +1,4 @@
-"""metrics.jsonl, episodes.jsonl and TensorBoard's events."""
+"""Writes metrics.jsonl, episodes.jsonl and TensorBoard's events."""
 
 import contextlib
 import json
@@ -15,6 +15,8 @@ _EVENTS_SUFFIX = ".metrics"
 
 
 class RunLogs:
+    """Writes a run's metrics and episodes, and keeps the logs in step with its checkpoints."""
+
     def __init__(self, folder: Path, sizes: Mapping[str, int]) -> None:
         """Appends to the logs, once each is cut back to its size at the checkpoint being resumed."""
         self._folder = folder
@@ -40,6 +42,7 @@ class RunLogs:
         self._events.flush()
 
     def sizes(self) -> dict[str, int]:
+        """Syncs the logs to disk, and returns each one's size in bytes."""
         for file in self._files.values():
             file.flush()
             os.fsync(file.fileno())
@@ -47,7 +50,7 @@ class RunLogs:
         return events | {name: file.tell() for name, file in self._files.items()}
 
     def close(self) -> None:
-        """Everything was flushed as it was written, so an error here only repeats an earlier one."""
+        """Closes the logs. All was flushed as it was written, so an error here is a repeat and is ignored."""
         for log in (self._events, *self._files.values()):
             with contextlib.suppress(OSError, tf.errors.OpError):
                 log.close()

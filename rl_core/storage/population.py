@@ -15,7 +15,7 @@ PBT = "pbt"
 
 @dataclass
 class Member:
-    """As the last round left it."""
+    """One member's state after the last round."""
 
     hyperparameters: dict[str, float]
     updates: int = 0
@@ -27,28 +27,30 @@ class Member:
 
 @dataclass
 class Round:
-    """Each list has an entry for each member."""
+    """The record of one round. Each list has an entry for each member."""
 
     frames: int
     hyperparameters: list[dict[str, float]]
-    """Those that it trained with."""
+    """The hyperparameters that each member trained with."""
     fitness: list[float | None]
     copied: list[int | None]
-    """The member whose place it took when the round was over."""
+    """The member that each one copied when the round was over."""
 
 
 @dataclass
 class Population:
+    """The members and past rounds of population-based training."""
+
     members: list[Member]
     rounds: list[Round] = field(default_factory=list)
 
     @property
     def frames(self) -> int:
-        """What every member has had."""
+        """The frames that every member has trained on."""
         return self.rounds[-1].frames if self.rounds else 0
 
     def ancestry(self, member: int) -> list[int]:
-        """For each round, the member that trained the weights which `member` had at the end of the last."""
+        """Returns, for each round, the member that trained the weights that `member` had after the last."""
         line = [member]
         for earlier in reversed(self.rounds[:-1]):
             donor = earlier.copied[line[-1]]
@@ -56,7 +58,7 @@ class Population:
         return line[::-1]
 
     def best(self) -> int | None:
-        """The fittest member. One that ended no episode lately has the last fitness of its ancestry."""
+        """Returns the fittest member. One that ended no episode lately has its ancestry's last fitness."""
         latest = {}
         for member in range(len(self.members) if self.rounds else 0):
             for record, ancestor in zip(self.rounds, self.ancestry(member), strict=True):

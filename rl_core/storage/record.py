@@ -26,7 +26,7 @@ _PACKAGES = (DISTRIBUTION, "tensorflow", "dm-reverb", "gymnasium", "ale-py", "nu
 
 @dataclass(frozen=True)
 class RunRecord:
-    """What run.json says of a run."""
+    """The contents of a run's run.json."""
 
     algorithm: str
     values: dict[str, Any]
@@ -36,6 +36,7 @@ class RunRecord:
     """For each resume with other settings: its `frames`, and their values `before` and `after`."""
 
     def settings(self, defaults: S) -> S:
+        """Returns `defaults`, overridden by the stored values."""
         return override(defaults, **self.values)
 
     def up_to(self, frames: int) -> "RunRecord":
@@ -68,7 +69,7 @@ class PendingRecord:
             self.changes = [describe_change(name, *pair) for name, pair in changed.items()]
 
     def write(self) -> None:
-        """Writes both files, on the first call only."""
+        """Writes run.json and config.flags, on the first call only."""
         if self._is_written:
             return
         record = {
@@ -85,6 +86,7 @@ class PendingRecord:
 
 
 def require_known_format(folder: Path, version: int) -> None:
+    """Refuses a folder in a newer format than this release reads."""
     if version > FORMAT_VERSION:
         raise InputError(
             f"{folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. "

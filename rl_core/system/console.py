@@ -12,20 +12,25 @@ from tqdm import tqdm
 
 
 def short_count(number: float) -> str:
+    """Formats a count with an SI suffix, such as 2.50M."""
     return tqdm.format_sizeof(number) if number >= 1000 else f"{number:.0f}"
 
 
 def time_left(amount: float, speed: float) -> str:
+    """Formats the time that `amount` more work takes at `speed`."""
     return f"{tqdm.format_interval(max(0, amount) / speed) if speed > 0 else '?'} left"
 
 
 class Console:
+    """Prints messages and a progress bar."""
+
     def __init__(self, stream: TextIO | None = None, prefix: str = "") -> None:
-        """With a `prefix` there is no bar, so that several runs can share a terminal."""
+        """Writes to `stream`, or stdout. With a `prefix` there is no bar, so runs can share a terminal."""
         self._stream, self._prefix = stream or sys.stdout, prefix
         self._bar: tqdm | None = None
 
     def say(self, message: str) -> None:
+        """Prints a line without breaking the progress bar."""
         # A closed pipe or a dropped terminal is no reason to lose a week's run.
         with contextlib.suppress(OSError):
             tqdm.write(f"{self._prefix}{message}\n", file=self._stream, end="")
@@ -45,6 +50,7 @@ class Console:
         self.show_progress(frames, total_frames, status)
 
     def show_progress(self, frames: int, total_frames: int, status: str) -> None:
+        """Updates the progress bar, or prints `status` where there is no bar."""
         if self._prefix or not self._stream.isatty():
             self.say(status)
             return

@@ -1,4 +1,4 @@
-"""Atomic writes, which a crash cannot leave half done and which lose none of the user's files."""
+"""Checks output paths, and writes files and folders atomically without losing any of the user's files."""
 
 import contextlib
 import os
@@ -13,13 +13,14 @@ UNFINISHED_SUFFIX = ".unfinished"
 
 
 def local_path(text: str, flag: str) -> Path:
+    """Returns a flag's value as an absolute path, and refuses a URL."""
     if "://" in text:
         raise InputError(f"--{flag}={text} must be a local path. Mount remote storage and name the mount.")
     return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 (Path's raises on a bad ~user.)
 
 
 def require_writable(folder: Path, flag: str) -> None:
-    """Makes the folder if need be."""
+    """Creates `folder` if needed, and raises an InputError if it cannot be written to."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -31,7 +32,7 @@ def require_writable(folder: Path, flag: str) -> None:
 
 @contextlib.contextmanager
 def glob_safe_path(folder: Path) -> Iterator[str]:
-    """Another path to `folder`, for TensorFlow, which takes [, * and ? in a path for a pattern."""
+    """Yields another path to `folder`, for TensorFlow, which takes [, * and ? in a path for a pattern."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         yield f"/proc/self/fd/{descriptor}"

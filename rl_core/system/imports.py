@@ -29,7 +29,10 @@ DISTRIBUTION = "impala-acer-rnd"
 
 
 def install_command(extra: str) -> str:
-    """It names the extra's packages, so it works whether this one came from a clone, a wheel or a git URL."""
+    """Returns the pip command that installs an extra.
+
+    It names the extra's packages, so it works whether this one came from a clone, a wheel or a git URL.
+    """
     try:
         requirements = importlib.metadata.requires(DISTRIBUTION) or []
     except importlib.metadata.PackageNotFoundError:

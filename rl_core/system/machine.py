@@ -15,9 +15,10 @@ _share: int | None = None
 
 
 def _limits(controller: str, v2: tuple[str, ...], v1: tuple[str, ...]) -> Iterator[list[int]]:
-    """The numbers in the named control files, for this process's group and each one above it that has them.
+    """Yields the numbers in the named control files, for this process's cgroup and each one above it.
 
-    A container sees its own group as the root. Slurm and systemd put theirs further down.
+    Groups that lack the files are skipped. A container sees its own group as the root. Slurm and systemd put
+    theirs further down.
     """
     lines = _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []
     paths = {name: path for _, names, path in (s.split(":", 2) for s in lines) for name in names.split(",")}
@@ -37,7 +38,7 @@ def use_cpus(count: int) -> None:
 
 
 def allotted_cpus() -> int:
-    """This process's share of the CPUs in its affinity mask, or of fewer under a container's quota."""
+    """Returns this process's share of the CPUs in its affinity mask, or of fewer under a container quota."""
     cpus = len(os.sched_getaffinity(0))
     for quota, period in _limits("cpu", ("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us")):
         cpus = min(cpus, math.ceil(quota / period))
@@ -45,18 +46,19 @@ def allotted_cpus() -> int:
 
 
 def allotted_memory() -> int:
-    """Bytes of memory: the machine's, or fewer under a container's limit."""
+    """Returns the bytes of memory allowed: the machine's, or fewer under a container's limit."""
     limits = _limits("memory", ("memory.max",), ("memory.limit_in_bytes",))
     return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
 
 
 def nvidia_cards() -> int:
+    """Counts the NVIDIA GPUs by their device files."""
     # WSL 2 has one file for all its cards.
     return len(list(_DEVICE_FILES.glob("nvidia[0-9]*"))) or (_DEVICE_FILES / "dxg").exists()
 
 
 def visible_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them. It does not load CUDA, so some may be unusable."""
+    """Returns the GPUs as CUDA_VISIBLE_DEVICES names them. It does not load CUDA, so some may be unusable."""
     listed = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(nvidia_cards()))))
     return [name for name in listed.split(",") if name not in ("", "-1")]
 
@@ -73,7 +75,10 @@ def describe_hardware() -> dict[str, object]:
 
 
 def prepare_libraries() -> None:
-    """Call before TensorFlow is imported. Values that the user has set stay."""
+    """Sets the environment variables that configure TensorFlow, OpenMP and SDL.
+
+    Call before TensorFlow is imported. Values that the user has set stay.
+    """
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # Rendering would look for a sound card, noisily.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Convolutions train about twice as fast with oneDNN, which TensorFlow leaves off on many CPUs.
@@ -85,7 +90,9 @@ def prepare_libraries() -> None:
 
 
 def configure_tensorflow(op_threads: int, callers: int = 1) -> None:
-    """Call before the first op. A program that has already run one keeps its own configuration.
+    """Sizes TensorFlow's thread pools, and turns on GPU memory growth.
+
+    Call before the first op. A program that has already run one keeps its own configuration.
 
     Args:
         op_threads: threads that may share the work of one op.

@@ -11,13 +11,13 @@ from rl_core.errors import InputError
 Factory = Callable[..., Any]
 
 _SCRIPT = "__main__"
-_lent: dict[tuple[str, str], Factory] = {}
+_registered: dict[tuple[str, str], Factory] = {}
 
 
 def find_factory(reference: str, flag: str) -> Factory | None:
     """Imports the module before the colon. Returns its class or function of that name, if it has one."""
-    if (flag, reference) in _lent:
-        return _lent[flag, reference]
+    if (flag, reference) in _registered:
+        return _registered[flag, reference]
     module_name, _, name = reference.partition(":")
     try:
         found = getattr(importlib.import_module(module_name), name, None)
@@ -30,7 +30,7 @@ def find_factory(reference: str, flag: str) -> Factory | None:
 
 
 def is_from_script(reference: str) -> bool:
-    """Whether it names something that only the program that trained could reach."""
+    """Returns whether `reference` names something that only the training script could reach."""
     return reference.startswith(f"{_SCRIPT}:")
 
 
@@ -49,8 +49,8 @@ def named(factory: str | Factory | None, flag: str) -> Iterator[str | None]:
     module, name = getattr(factory, "__module__", _SCRIPT), getattr(factory, "__name__", flag)
     is_importable = getattr(sys.modules.get(module), name, None) is factory
     reference = f"{module if is_importable else _SCRIPT}:{name}"
-    _lent[flag, reference] = factory
+    _registered[flag, reference] = factory
     try:
         yield reference
     finally:
-        _lent.pop((flag, reference), None)
+        _registered.pop((flag, reference), None)

@@ -34,11 +34,11 @@ class Timeout:
         self.reset()
 
     def reset(self) -> None:
-        self._left, self._asked_at = self._seconds, time.monotonic()
+        self._left, self._checked_at = self._seconds, time.monotonic()
 
     def has_expired(self) -> bool:
         """Returns whether the time is up. Call it every few seconds: a longer gap counts as a pause."""
         now = time.monotonic()
-        self._left -= min(now - self._asked_at, _LONGEST_GAP_SECONDS)
-        self._asked_at = now
+        self._left -= min(now - self._checked_at, _LONGEST_GAP_SECONDS)
+        self._checked_at = now
         return self._left < 0

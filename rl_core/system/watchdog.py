@@ -15,14 +15,14 @@ GRACE_SECONDS = 13.0
 _POLL_SECONDS = 0.25
 
 _LEAST_STEP_SECONDS, _STEP_FACTOR = 60, 10
-# A longer gap between two looks counts as this, so that a process paused with Ctrl-Z does not look hung.
+# A longer gap between two checks counts as this, so that a process paused with Ctrl-Z does not look hung.
 _LONGEST_GAP_SECONDS = 2.0
 
 _calls: dict[int | None, "WatchedCall"] = {}
 
 
 class WatchedCall:
-    """A context around one call."""
+    """Marks a call into an environment, as a context, so that a `HangDetector` can time it."""
 
     def __init__(self, env: str, is_start: bool = False) -> None:
         self.env, self.is_start = env, is_start
@@ -35,18 +35,21 @@ class WatchedCall:
 
 
 class HangDetector:
-    """Making environments may take `stall_seconds`. A step may take a tenth of that, a minute, or ten times
-    the longest call so far, whichever is most."""
+    """Detects a `WatchedCall` that takes too long.
+
+    Making environments may take `stall_seconds`. A step may take a tenth of that, a minute, or ten times the
+    longest call so far, whichever is most.
+    """
 
     def __init__(self, stall_seconds: float) -> None:
         self.stall_seconds = stall_seconds
         self._ages: dict[WatchedCall, float] = {}
-        self._longest, self._looked_at = 0.0, time.monotonic()
+        self._longest, self._checked_at = 0.0, time.monotonic()
 
     def check(self, threads: Iterable[threading.Thread]) -> str | None:
-        """Call it often. Returns a message once one of the threads has hung."""
+        """Returns an error message if one of `threads` has hung, or else None. Call it often."""
         now, before = time.monotonic(), self._ages
-        gap, self._looked_at = min(now - self._looked_at, _LONGEST_GAP_SECONDS), now
+        gap, self._checked_at = min(now - self._checked_at, _LONGEST_GAP_SECONDS), now
         busy = {call: thread for thread in threads if (call := _calls.get(thread.ident))}
         self._ages = {call: before.pop(call, -gap) + gap for call in busy}
         self._longest = max([self._longest, *before.values()])
@@ -74,7 +77,10 @@ def watch_main_thread(stall_seconds: float) -> None:
 
 
 class Watchdog:
-    """Make one, on the main thread of a process that is ours to end."""
+    """Turns signals into a stop event, and exits a process that hangs, is orphaned or stops too slowly.
+
+    Make only one, on the main thread of a process that is ours to end.
+    """
 
     def __init__(
         self,
@@ -82,27 +88,27 @@ class Watchdog:
         grace_seconds: float = GRACE_SECONDS,
         is_orphan: Callable[[], bool] = lambda: False,
     ) -> None:
-        """The process has `grace_seconds` after the first of the signals to exit by itself."""
+        """Starts watching. The process has `grace_seconds` after the first signal to exit by itself."""
         self.stop = threading.Event()
         """Set by the first of the signals."""
         self.received: int | None = None
         self._signals, self._grace_seconds, self._is_orphan = signals, grace_seconds, is_orphan
         # Python runs handlers only between the main thread's native calls. This socket hears at once.
-        self._heard, self._told = socket.socketpair()
-        self._told.setblocking(False)
-        signal.set_wakeup_fd(self._told.fileno(), warn_on_full_buffer=False)
+        self._wakeup_reader, self._wakeup_writer = socket.socketpair()
+        self._wakeup_writer.setblocking(False)
+        signal.set_wakeup_fd(self._wakeup_writer.fileno(), warn_on_full_buffer=False)
         for number in signals:
             signal.signal(number, lambda *_: None)
         # Signals wait while a fork is under way, since the child may get one before it has left us.
         os.register_at_fork(
             before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, signals),
             after_in_parent=lambda: signal.pthread_sigmask(signal.SIG_UNBLOCK, signals),
-            after_in_child=self._leave_child_alone,
+            after_in_child=self._detach_child,
         )
         threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
 
-    def _leave_child_alone(self) -> None:
-        """An environment may fork a process and signal it. That is no signal to this one."""
+    def _detach_child(self) -> None:
+        """Detaches a forked child, so that an environment's signal to it does not stop this process."""
         signal.set_wakeup_fd(-1)
         if signal.SIGTERM in self._signals:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -111,8 +117,8 @@ class Watchdog:
     def _watch(self) -> None:
         deadline = float("inf")
         while time.monotonic() < deadline:
-            if select.select([self._heard], [], [], _POLL_SECONDS)[0]:
-                number = self._heard.recv(1)[0]
+            if select.select([self._wakeup_reader], [], [], _POLL_SECONDS)[0]:
+                number = self._wakeup_reader.recv(1)[0]
                 if number in self._signals and self.received is None:
                     self.received, deadline = number, time.monotonic() + self._grace_seconds
                     self.stop.set()
@@ -125,7 +131,10 @@ class Watchdog:
 
 
 def exit_now(status: int, message: str = "") -> NoReturn:
-    """Waits for no thread. One that is stuck in native code can hang or crash Python's own exit."""
+    """Exits the process without waiting for any thread.
+
+    A thread that is stuck in native code can hang or crash Python's own exit.
+    """
     try:
         if message:
             print(message, file=sys.stderr)

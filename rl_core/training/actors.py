@@ -39,7 +39,7 @@ class ActorGroup(Protocol):
         """Returns whether a batch has arrived within `timeout` seconds. It raises an actor's failure."""
 
     def take_batch(self) -> np.ndarray:
-        """Removes that batch from the queue, and returns its records."""
+        """Removes the batch that has arrived from the queue, and returns its records."""
 
     def seconds(self) -> dict[str, float]:
         """Returns the time that the average actor has spent so far, by job."""

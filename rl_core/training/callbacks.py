@@ -7,14 +7,14 @@ from rl_core.training.run import Run
 
 
 class Callback:
-    """The learner's loop calls its methods between updates."""
+    """The base class of hooks that the learner's loop calls between updates."""
 
     def on_log(self, run: Run, metrics: dict[str, Any]) -> None:
-        """Takes each line of metrics before it is written. Every checkpoint follows such a line."""
+        """Receives each line of metrics before it is written. Every checkpoint follows such a line."""
 
 
 class MarkExportDue(Callback):
-    """Notes that the weights have moved on, before any checkpoint holds them."""
+    """Marks the export as out of date, before any checkpoint holds the newer weights."""
 
     def on_log(self, run: Run, metrics: dict[str, Any]) -> None:
         set_export_due(run.folder, True)

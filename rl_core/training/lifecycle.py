@@ -36,6 +36,8 @@ from rl_core.training.summary import already_finished, start_up_summary
 
 
 class TrainingResult(NamedTuple):
+    """What training returns: the run's folder, final network and progress."""
+
     folder: Path
     network: PolicyNetwork
     progress: Progress
@@ -51,7 +53,7 @@ def open_run(setup: Setup, folder: Path, stop: threading.Event, console: Console
     A new run's record is written at once. A resumed run's stays until it has saved an update.
     """
     algorithm, settings, network, learner = setup
-    with contextlib.closing(learner), lock_folder(folder), _naming_what_ran_out():
+    with contextlib.closing(learner), lock_folder(folder), _explain_resource_errors():
         require_resumable(folder, algorithm.name, settings)
         checkpoints = Checkpoints(folder, console.say, network=network, learner=learner)
         is_resumed = has_trained(folder)
@@ -92,7 +94,7 @@ def train_here(
 def training_result(
     algorithm: Algorithm, settings: TrainingSettings, folder: Path, network: PolicyNetwork, progress: Progress
 ) -> TrainingResult:
-    """Sums a run up, with a network that runs anywhere: on one device, in float32 and without XLA."""
+    """Returns a run's result, with a network that runs anywhere: on one device, in float32, without XLA."""
     plain = override(settings, **PLAIN)
     if network.distribute_strategy.num_replicas_in_sync > 1 or plain != settings:
         weights = network.get_weights()
@@ -115,7 +117,7 @@ def _last_line(run: Run) -> str:
 
 
 @contextlib.contextmanager
-def _naming_what_ran_out() -> Iterator[None]:
+def _explain_resource_errors() -> Iterator[None]:
     """Tells a full disk from a full device, for which TensorFlow has one error."""
     try:
         yield

@@ -32,9 +32,9 @@ def learn(
     """Updates until the budget is spent or the run is stopped. It saves on the way out, after a failure too.
 
     Args:
-        run: a new one is warmed up first.
-        callbacks: they follow the run.
-        start_actors: a cluster's, if one places the actors.
+        run: the run to train. A new one is warmed up first.
+        callbacks: hooks to call between updates.
+        start_actors: starts the remote actors, if a cluster places them.
         at_least_once: whether to make one update even if the budget is spent already.
     """
     settings, progress = run.settings, run.progress

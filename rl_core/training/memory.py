@@ -23,18 +23,19 @@ _MARGIN = 1.5
 
 
 def compressed_size(array: np.ndarray) -> int:
-    """In bytes, with Snappy, which Reverb uses too."""
+    """Returns the bytes that `array` takes after compression with Snappy, which Reverb uses too."""
     return len(tf.io.serialize_tensor(tf.raw_ops.CompressElement(components=[array])).numpy())
 
 
 def memory_warning(needed: float, flag: str) -> Iterator[str]:
+    """Yields a warning that names `flag`, if `needed` bytes are more than this process has left."""
     available = allotted_memory() - psutil.Process().memory_info().rss
     if needed > available:
         yield f"Warning: this process may use only {available / 1e9:.2f} GB more. Lower --{flag}."
 
 
 def replay_bytes(steps: int, network: PolicyNetwork, settings: TrainingSettings) -> float:
-    """An estimate from a little real play, compressed as Reverb will compress it."""
+    """Estimates the bytes that `steps` of replay take, from a little real play compressed as in Reverb."""
     length = settings.acting.unroll_length
     record_format = RecordFormat(network.spec, network.body.state_size, length)
     sizes = []
@@ -51,6 +52,7 @@ def replay_bytes(steps: int, network: PolicyNetwork, settings: TrainingSettings)
 def describe_replay(
     needs: ReplayNeeds, network: PolicyNetwork, settings: TrainingSettings, is_resumed: bool
 ) -> Iterator[str]:
+    """Yields start-up lines on the replay buffer's size and memory."""
     needed = replay_bytes(needs.capacity_steps, network, settings)
     yield f"Replay: {needs.capacity_steps:,} steps, about {needed / 1e9:.2f} GB when full."
     yield from memory_warning(needed, "replay_steps")

@@ -24,7 +24,11 @@ class MetricsTracker:
         score_window: int,
         spent: Callable[[], dict[str, float]],
     ) -> None:
-        """`spent` gives the seconds that each side has spent so far, on waiting and on other jobs."""
+        """Starts the first interval.
+
+        `spent` returns the seconds that the actors and the learner have spent so far, on waiting and on other
+        jobs.
+        """
         self._progress, self._spec, self._score_window, self._spent = progress, spec, score_window, spent
         self._rooms = RoomMetrics(progress)
         self._tasks = TaskMetrics(progress, spec, score_window) if spec.tasks else None
@@ -32,7 +36,7 @@ class MetricsTracker:
 
     @property
     def score(self) -> float | None:
-        """What picks the best checkpoint, or None while too few episodes have ended."""
+        """The score that picks the best checkpoint, or None while too few episodes have ended."""
         if len(self._progress.recent_returns) < self._score_window:
             return None
         return self._tasks.score if self._tasks else self._progress.recent_return
@@ -43,6 +47,7 @@ class MetricsTracker:
 
     @property
     def has_news(self) -> bool:
+        """Whether any update has been counted since the last line."""
         return bool(self._updates)
 
     def count(self, unroll: Unroll, metrics: Mapping[str, float]) -> list[dict[str, Any]]:
@@ -72,6 +77,7 @@ class MetricsTracker:
         return episodes
 
     def end_interval(self) -> dict[str, Any]:
+        """Returns the line of metrics for the interval, and starts the next."""
         progress, seconds = self._progress, self.interval_seconds
         progress.seconds += seconds
         line = {

@@ -21,7 +21,7 @@ class Recorder:
         self._saved_at, self._saved_updates = time.monotonic(), run.progress.updates
 
     def record(self, unroll: Unroll, metrics: Mapping[str, float]) -> None:
-        """Takes note of one update."""
+        """Counts one update, and logs or saves if either is due."""
         self._logs.write_episodes(self._tracker.count(unroll, metrics))
         save_is_due = time.monotonic() - self._saved_at >= self._settings.checkpoint_seconds
         if save_is_due or self._tracker.interval_seconds >= self._settings.log_seconds:
@@ -31,7 +31,7 @@ class Recorder:
         return self
 
     def __exit__(self, kind: object, first_failure: BaseException | None, traceback: object) -> None:
-        """Logs and saves whatever has not been."""
+        """Logs and saves any updates since the last checkpoint."""
         try:
             if self._progress.updates > self._saved_updates:
                 self._report(save=True)
@@ -60,7 +60,10 @@ class Recorder:
             self._saved_at, self._saved_updates = time.monotonic(), progress.updates
 
     def _is_best(self, or_tied: bool) -> bool:
-        """Compares the score with the best. A tie earns no save of its own: scores can be flat for days."""
+        """Returns whether the score is the best so far.
+
+        A tie earns no save of its own, since scores can be flat for days.
+        """
         score, best = self._tracker.score, self._progress.best_return
         if score is None:
             return False

@@ -63,7 +63,7 @@ class _RemoteActor:
         self.has_finished = False
 
     def serve(self, link: LearnerLink, handshake: dict[str, Any]) -> None:
-        """Plays until this start of the learner is over."""
+        """Plays until the learner finishes, restarts or goes away, or this actor is stopped."""
         settings = accept_handshake(handshake, self._algorithm.name, self._settings)
         network = self._algorithm.make_network(self._spec, settings)
         require_same_shapes(handshake, network)
@@ -125,9 +125,9 @@ class _LinkedWeights:
 
     def first_update(self) -> int:
         """Waits for the learner to warm up, and returns the update that it starts from."""
-        if (news := self.after(-1, float("inf"))) is None:
+        if (latest := self.after(-1, float("inf"))) is None:
             raise LinkError(f"its {WEIGHTS} did not arrive")
-        return news[0]
+        return latest[0]
 
     def after(self, update: int, timeout: float = 0) -> tuple[int, Weights] | None:
         if self._newest is None or self._newest[0] <= update:

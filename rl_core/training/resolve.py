@@ -19,6 +19,7 @@ _MAX_SHARDS, _MIN_STEPS_PER_SHARD = 8, 40
 
 
 def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: float = 1, gpus: int = 0) -> S:
+    """Returns `settings` with the automatic values chosen for this environment and hardware."""
     acting, placement = settings.acting, settings.placement
     shares_gpu = gpus and not placement.has_remote_actors
     num_actors, envs_per_actor = _actor_layout(acting, cpus, _ACTORS_PER_GPU * gpus if shares_gpu else cpus)
@@ -63,7 +64,10 @@ def _default_port(placement: PlacementSettings) -> int | None:
 
 
 def _network_cpus(network: str, updates_per_batch: float, cpus: int, placement: PlacementSettings) -> int:
-    """Sharing an update wastes some CPU, so the learner gets all cores only where it is the bottleneck."""
+    """Returns the number of CPUs for the learner's network.
+
+    Sharing an update wastes some CPU, so the learner gets all cores only where it is the bottleneck.
+    """
     if network == "mlp":
         return 1
     is_alone = placement.has_remote_actors or placement.role == "actor"

@@ -13,14 +13,17 @@ _EPISODE_WINDOW = 100
 
 
 class RoomMetrics:
-    """Keeps its totals in `progress`. It stays silent if the environment never names a room."""
+    """Counts visited rooms, with its totals in `progress`.
+
+    It logs nothing if the environment names no room.
+    """
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._this_episode: dict[int, set[int]] = collections.defaultdict(set)
 
     def count(self, unroll: Unroll) -> dict[tuple[int, int], int]:
-        """Returns the rooms of each episode that ended, by the row and column of its last transition."""
+        """Returns the room count of each episode that ended, by the row and column of its last transition."""
         progress, all_rooms, counts = self._progress, unroll.extras["room"], {}
         progress.rooms = sorted({*progress.rooms, *np.unique(all_rooms).tolist()} - {NO_ROOM})
         if not progress.rooms:

@@ -20,7 +20,7 @@ from rl_core.transport.reverb.listening import require_usable
 
 
 class Setup(NamedTuple):
-    """Everything that a run needs but a folder."""
+    """Holds everything that a run needs except a folder."""
 
     algorithm: Algorithm
     settings: TrainingSettings
@@ -55,7 +55,10 @@ def prepare(algorithm: Algorithm[S, N], requested: S) -> tuple[S, N]:
 
 
 def prepare_on_cpu(algorithm: Algorithm[S, N], requested: S) -> tuple[S, N]:
-    """Does as `prepare`, for a process that only acts, or that checks a run which others will train."""
+    """Returns the resolved settings and the network, as `prepare` does, but on the CPU.
+
+    It is for a process that only acts, or that checks a run which others will train.
+    """
     return _resolve_and_build(algorithm, override(requested, **PLAIN), Devices("CPU", 1))
 
 

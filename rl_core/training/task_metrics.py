@@ -13,14 +13,14 @@ from rl_core.trajectory import Unroll, to_transitions
 
 
 class TaskMetrics:
-    """Keeps its totals in `progress`."""
+    """Tracks each task's frames and recent returns, with its totals in `progress`."""
 
     def __init__(self, progress: Progress, spec: EnvironmentSpec, score_window: int) -> None:
         self._progress, self._spec, self._score_window = progress, spec, score_window
 
     @property
     def score(self) -> float | None:
-        """None until every task has ended an episode."""
+        """The fitness over all tasks, or None until every task has ended an episode."""
         means = self._means()
         return fitness(means) if len(means) == len(self._spec.tasks) else None
 

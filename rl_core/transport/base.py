@@ -11,7 +11,7 @@ from rl_core.transport.records import RecordFormat
 
 
 class LinkError(RunError):
-    """The transport failed a call, as it does when another learner has taken the place of the one meant."""
+    """A call to the transport failed, as when another learner has replaced the one that was meant."""
 
 
 class Weights(NamedTuple):
@@ -23,7 +23,7 @@ class Weights(NamedTuple):
 
 
 class UnrollWriter(Protocol):
-    """One actor's way into the queue and replay. Each environment's unroll becomes one record."""
+    """Writes one actor's unrolls to the queue and replay. Each environment's unroll becomes one record."""
 
     def write(self, unroll: Unroll, update: int = 0, seconds_waited: float = 0.0) -> None:
         """Sends `unroll` without blocking. The other arguments go into each record's header."""
@@ -50,14 +50,14 @@ class UnrollQueue(Protocol):
 
 
 class ReplayBuffer(Protocol):
-    """The most recent records, up to a capacity."""
+    """Holds the most recent records, up to a capacity."""
 
     def sample(self, count: int) -> np.ndarray | None:
         """Draws records [count, bytes] uniformly with replacement, or None while it holds too few."""
 
 
 class Transport(Protocol):
-    """The learner's side. Whatever a writer writes goes to the queue, and to replay if there is any."""
+    """The learner's end of the transport. Whatever is written goes to the queue, and to replay if any."""
 
     @property
     def format(self) -> RecordFormat: ...

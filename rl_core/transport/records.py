@@ -15,15 +15,15 @@ _TIME_MAJOR = {*Step._fields, *TIME_MAJOR}
 
 
 class Header(NamedTuple):
-    """What a record says of its actor."""
+    """The part of a record that describes the actor that sent it."""
 
     sender: int = 0
     """Random, and new each time that an actor starts."""
     serial: int = 0
     update: int = 0
-    """The learner's latest that the actor knew of."""
+    """The latest learner update that the actor knew of."""
     waited: float = 0.0
-    """Its seconds of waiting so far."""
+    """The seconds that the actor has spent waiting so far."""
 
 
 class RecordFormat:
@@ -76,11 +76,11 @@ class RecordFormat:
         return records.view(np.uint8).reshape(len(records), self.size)
 
     def headers(self, rows: np.ndarray) -> np.ndarray:
-        """A view of bytes [B, size], with each `Header`'s fields and `env_id`."""
+        """Returns a view of bytes [B, size], with each `Header`'s fields and `env_id`."""
         return rows.view(self._dtype)[:, 0][["env_id", *Header._fields]]
 
     def unpack(self, rows: np.ndarray) -> Unroll:
-        """Takes bytes of shape [B, size]. The unrolls come out in order of `env_id`, then of arrival."""
+        """Turns bytes [B, size] into an `Unroll`, ordered by `env_id` and then by arrival."""
         records = rows.view(self._dtype)[:, 0]
         # Which actor wrote first is a race, and it must not decide the order of a sum.
         if (np.diff(records["env_id"]) < 0).any():
@@ -101,7 +101,7 @@ class RecordFormat:
         )
 
     def blank(self) -> Unroll:
-        """One environment's unroll, all zeros."""
+        """Returns one environment's unroll, all zeros."""
         return self.unpack(np.zeros((1, self.size), np.uint8))
 
     def _restack(self, frames: np.ndarray, step_type: np.ndarray) -> np.ndarray:
