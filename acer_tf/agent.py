@@ -1,4 +1,4 @@
-"""ACER, as the run loop and the library take it."""
+"""ACER's `Algorithm` definition, and its `train` and `load` functions."""
 
 from acer_tf.learner import AcerLearner
 from acer_tf.networks import AcerNetwork, make_network

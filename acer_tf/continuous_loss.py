@@ -13,7 +13,7 @@ from rl_core.trajectory import Transitions
 
 
 class Critique(NamedTuple):
-    """What the critic makes of an unroll."""
+    """Holds the critic's estimates for an unroll."""
 
     values: tf.Tensor
     """V(x) [T+1, B]"""
@@ -34,7 +34,9 @@ def policy_gradient(
     drawn_advantages: tf.Tensor,
     threshold: float,
 ) -> tf.Tensor:
-    """g = min(c, ρ_t)·(Q^opc − V)·∇log π(a_t) + [1 − c/ρ(a′)]₊·(Q̃(a′) − V)·∇log π(a′)
+    """Returns the truncated policy gradient with bias correction.
+
+    g = min(c, ρ_t)·(Q^opc − V)·∇log π(a_t) + [1 − c/ρ(a′)]₊·(Q̃(a′) − V)·∇log π(a′)
 
     The gradient is with respect to the mean, so ∇log π(a) = (a − m)/σ².
     """

@@ -18,7 +18,9 @@ def policy_gradient(
     advantages: tf.Tensor,
     threshold: float,
 ) -> tf.Tensor:
-    """g = min(c, ρ_t)·(Q^ret − V)·∇log π(a_t) + Σ_a π(a)·[1 − c/ρ(a)]₊·(Q(a) − V)·∇log π(a)
+    """Returns the truncated policy gradient with bias correction.
+
+    g = min(c, ρ_t)·(Q^ret − V)·∇log π(a_t) + Σ_a π(a)·[1 − c/ρ(a)]₊·(Q(a) − V)·∇log π(a)
 
     The gradient is with respect to the probabilities, so ∇log π(a) = e_a/π(a). That π cancels in both
     terms, and nothing is divided by a probability that may have fallen to zero.

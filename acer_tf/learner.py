@@ -1,4 +1,4 @@
-"""One step on the fresh batch, then a Poisson number of steps on replay."""
+"""ACER's learner: one step on the fresh batch, then a Poisson number of steps on replay."""
 
 import tensorflow as tf
 
@@ -18,7 +18,10 @@ from rl_core.trajectory import Step, Unroll, select_environments
 
 
 class AcerLearner(Learner):
-    """Fresh and replayed batches go through one compiled step. Only the reads from Reverb lie between."""
+    """Trains an ACER network on fresh and replayed batches.
+
+    Fresh and replayed batches go through one compiled step. Only the reads from Reverb lie between.
+    """
 
     def __init__(self, network: AcerNetwork, settings: AcerSettings) -> None:
         super().__init__()
@@ -97,6 +100,6 @@ class AcerLearner(Learner):
         return metrics | {"loss": loss}
 
     def _bookkeeping(self, fresh: Step) -> tf.Tensor:
-        """Takes in fresh observations, and draws the number of replay steps."""
+        """Updates the observation statistics, and draws the number of replay steps."""
         self.network.body.track_observations(fresh)
         return tf.random.stateless_poisson([], self.seeds.next(), float(self._settings.replay.replay_ratio))

@@ -20,7 +20,10 @@ from rl_core.trajectory import Step
 
 
 class DiscreteNetwork(PolicyNetwork):
-    """A policy head and a Q head. V is Σ_a π(a)·Q(x, a), with no head of its own."""
+    """ACER's network for discrete actions.
+
+    It has a policy head and a Q head. V is Σ_a π(a)·Q(x, a), with no head of its own.
+    """
 
     def __init__(self, spec: EnvironmentSpec, settings: AcerSettings) -> None:
         super().__init__(spec, settings.model)
@@ -34,6 +37,7 @@ class DiscreteNetwork(PolicyNetwork):
     def with_q_values(
         self, steps: Step, state: tf.Tensor, bootstraps: bool = False
     ) -> tuple[NetworkOutput, tf.Tensor]:
+        """Returns the network's output, and Q(x, ·) for every action."""
         features, state = self.body(steps, state, bootstraps)
         logits, q_values = self.policy_head(features.policy), self.q_head(features.critic)
         return NetworkOutput(
@@ -42,7 +46,11 @@ class DiscreteNetwork(PolicyNetwork):
 
 
 class ContinuousNetwork(PolicyNetwork):
-    """A Gaussian of fixed deviation whose mean stays within the bounds, and a stochastic dueling critic."""
+    """ACER's network for continuous actions.
+
+    The policy is a Gaussian of fixed deviation whose mean stays within the bounds. The critic is a stochastic
+    dueling network.
+    """
 
     def __init__(self, spec: EnvironmentSpec, settings: AcerSettings) -> None:
         super().__init__(spec, settings.model)
@@ -64,7 +72,10 @@ class ContinuousNetwork(PolicyNetwork):
     def with_critique(
         self, steps: Step, state: tf.Tensor, actions: tf.Tensor, seeds: SeedStream
     ) -> tuple[NetworkOutput, Critique]:
-        """Takes steps [T+1, B], and judges `actions` [T, B, d] and one new draw in each state."""
+        """Returns the output for steps [T+1, B], and the critic's estimates.
+
+        The critic evaluates `actions` [T, B, d] and one newly sampled action in each state.
+        """
         features, state = self.body(steps, state)
         output = self._heads(features, state)
         centring_draws = self._settings.dueling_samples if self._settings.dueling else 0
@@ -83,7 +94,7 @@ class ContinuousNetwork(PolicyNetwork):
         )
 
     def _advantages(self, features: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
-        """A(x, a) [N, T, B] for features [T, B, F] and N sets of actions [N, T, B, d]."""
+        """Returns A(x, a) [N, T, B] for features [T, B, F] and N sets of actions [N, T, B, d]."""
         # The environment sees the clipped action, so Q depends on nothing else.
         limit = np.where(self._actions.bounded, 1, np.inf).astype(np.float32)
         inputs = tf.concat(

@@ -15,7 +15,7 @@ Loss = tuple[tf.Tensor, dict[str, tf.Tensor]]
 
 
 def actor_threshold(settings: LossSettings) -> float:
-    """c. At infinity nothing is truncated and the correction vanishes."""
+    """Returns the truncation threshold c. At infinity nothing is truncated and the correction vanishes."""
     return settings.truncation_threshold if settings.truncation else math.inf
 
 
@@ -27,7 +27,7 @@ def critic_targets(
     settings: LossSettings,
     action_size: int = 1,
 ) -> tf.Tensor:
-    """Q^ret with traces min(1, ρ^(1/d)), or the ablation's importance-sampled return."""
+    """Returns Q^ret with traces min(1, ρ^(1/d)), or the ablation's importance-sampled return."""
     rewards, discounts, valid = transitions.rewards, transitions.discounts, transitions.valid
     if settings.retrace:
         return retrace(q_taken, values, rewards, discounts, log_rhos / action_size, valid)
@@ -44,7 +44,9 @@ def total_loss(
     settings: LossSettings,
     **logged: tf.Tensor,
 ) -> Loss:
-    """The mean over steps of −φ·z + value_cost·critic_loss, whose gradient at φ is −z.
+    """Returns the loss and metrics to log.
+
+    The loss is the mean over steps of −φ·z + value_cost·critic_loss, whose gradient at φ is −z.
 
     Args:
         statistic: φ [T, B, size].

@@ -14,7 +14,9 @@ from rl_core.trajectory import Array
 def traced_returns(
     q_taken: Array, values: Array, rewards: Array, discounts: Array, traces: Array, valid: Array | None = None
 ) -> tf.Tensor:
-    """G_t = r_t + γ_t·[c_{t+1}·(G_{t+1} − Q(x_{t+1}, a_{t+1})) + V(x_{t+1})], for any traces c.
+    """Returns the off-policy targets for Q with the given trace coefficients.
+
+    G_t = r_t + γ_t·[c_{t+1}·(G_{t+1} − Q(x_{t+1}, a_{t+1})) + V(x_{t+1})], for any traces c.
 
     c = 1 gives Q^opc (Harutyunyan et al., 2016), and c = ρ gives importance sampling.
     """
@@ -34,7 +36,10 @@ def retrace(
     log_rhos: Array,
     valid: Array | None = None,
 ) -> tf.Tensor:
-    """Q^ret, whose traces are min(1, ρ). For d continuous dimensions, pass log ρ / d."""
+    """Returns the Retrace targets Q^ret, whose traces are min(1, ρ).
+
+    For d continuous dimensions, pass log ρ / d.
+    """
     values, log_rhos = estimator_inputs(values, log_rhos=log_rhos)
     return traced_returns(q_taken, values, rewards, discounts, truncated_weights(log_rhos, 1.0), valid)
 
@@ -42,16 +47,16 @@ def retrace(
 def value_targets(
     q_targets: tf.Tensor, q_taken: tf.Tensor, values: tf.Tensor, log_rhos: tf.Tensor
 ) -> tf.Tensor:
-    """V^target = min(1, ρ)·(Q^ret − Q̃) + V. Here `values` is [T, B] too."""
+    """Returns the targets for V: min(1, ρ)·(Q^ret − Q̃) + V. Here `values` is [T, B] too."""
     return tf.stop_gradient(truncated_weights(log_rhos, 1.0) * (q_targets - q_taken) + values)
 
 
 def truncated_weights(log_rhos: tf.Tensor, threshold: float) -> tf.Tensor:
-    """min(c, ρ)"""
+    """Returns the truncated importance weights, min(c, ρ)."""
     return tf.minimum(tf.exp(log_rhos), threshold)
 
 
 def correction_weights(log_rhos: tf.Tensor, threshold: float) -> tf.Tensor:
-    """[1 − c/ρ]₊, the share of a weight that truncation cut off."""
+    """Returns the bias correction's weights [1 − c/ρ]₊: the share of ρ that truncation cut off."""
     rhos = tf.exp(log_rhos)
     return tf.where(rhos > threshold, 1 - threshold / rhos, tf.zeros_like(rhos))

@@ -15,6 +15,8 @@ from rl_core.settings.training import (
 
 @dataclass(frozen=True, kw_only=True)
 class LossSettings(Checked):
+    """Configures ACER's loss: Retrace, truncation, the trust region and the weights of its terms."""
+
     retrace: bool = option(True, "Off: importance sampling, untruncated, in place of Retrace and Q^opc.")
     truncation: bool = option(True, "Off: the actor's weights are not truncated, and need no correction.")
     truncation_threshold: float = option(10.0, "c, at which the actor's weights are truncated.", above=0)
@@ -27,6 +29,8 @@ class LossSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class ContinuousSettings(Checked):
+    """Configures the policy and the critic for continuous actions."""
+
     policy_stddev: float = option(0.3, "The policy's fixed deviation, where the bounds are ±1.", above=0)
     dueling: bool = option(True, "Off: Q is a network of its own, not tied to V.", fixed=True)
     dueling_samples: int = option(5, "n, the draws that centre the advantages.", at_least=1)
@@ -37,6 +41,8 @@ class ContinuousSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class ReplaySettings(Checked):
+    """Configures the replay buffer and the replay ratio."""
+
     configures_loop: ClassVar[bool] = True
 
     replay_ratio: float = option(4.0, "Mean replay updates for each fresh batch. 0 is on-policy.", at_least=0)
@@ -59,6 +65,8 @@ class ReplaySettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class AcerSettings(TrainingSettings):
+    """Holds all the settings of an ACER run."""
+
     acting: ActingSettings = ActingSettings(batch_size=16)
     optimization: OptimizerSettings = OptimizerSettings(
         learning_rate=7e-4, anneal_learning_rate=False, optimizer_epsilon=1e-5, max_gradient_norm=10.0

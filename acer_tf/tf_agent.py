@@ -9,7 +9,10 @@ from rl_core.trajectory import Unroll
 
 
 class AcerAgent(LearnerAgent):
-    """Each call of `train` is one step, on fresh or on replayed trajectories. The loop sets their ratio."""
+    """Exposes ACER as a `TFAgent`.
+
+    Each call of `train` is one step, on fresh or on replayed trajectories. The loop sets their ratio.
+    """
 
     library = LIBRARY
 

@@ -10,12 +10,14 @@ WINDOW = 20
 
 
 class Curve(NamedTuple):
+    """Holds a run's moving-average return, with the frames and seconds at each point."""
+
     frames: np.ndarray
     seconds: np.ndarray
     score: np.ndarray
 
     def first_at(self, threshold: float) -> int | None:
-        """The index at which the score first reaches `threshold`."""
+        """Returns the index at which the score first reaches `threshold`."""
         return next(iter(np.flatnonzero(self.score >= threshold)), None)
 
 
@@ -29,5 +31,5 @@ def read_curve(folder: Path) -> Curve:
 
 
 def seed_folders(folder: Path) -> list[Path]:
-    """The runs that `benchmarks.learning` left in `folder`, or `folder` itself if it is a run."""
+    """Returns the runs that `benchmarks.learning` left in `folder`, or `folder` itself if it is a run."""
     return sorted(folder.glob("seed-*")) or [folder]

@@ -26,7 +26,10 @@ def newest_progress(folder: Path) -> dict[str, float]:
 
 
 def kill_once(command: list[str], folder: Path, generator: random.Random) -> tuple[int, bool]:
-    """Returns how many updates were lost, and whether a save was under way."""
+    """Starts the run and kills it at a random time.
+
+    Returns how many updates were lost, and whether a save was under way.
+    """
     before, drafts = newest_progress(folder), {*folder.glob("checkpoints/.*")}
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         output = process.stdout.readline()  # From here on it writes to the folder.

@@ -17,7 +17,10 @@ from rl_core.storage.log_reading import last_line
 
 
 class Outcome(NamedTuple):
-    """Seconds count from launch. Those to a score that was never reached are infinite."""
+    """Records when a run reached the target score, and where it ended.
+
+    Seconds count from launch. Those to a score that was never reached are infinite.
+    """
 
     frames_to_score: float
     seconds_to_score: float
@@ -33,6 +36,7 @@ class Outcome(NamedTuple):
 
 
 def train_to_score(algorithm: str, flags: list[str], folder: Path, threshold: float) -> Outcome:
+    """Trains a new run to its end, and returns when it first reached `threshold`."""
     if (folder / "run.json").exists():
         raise SystemExit(f"{folder} already holds a run, whose time would be wrong. Choose another folder.")
     command = [sys.executable, "-u", "-m", f"launchers.{algorithm}", *flags, f"--run_dir={folder}"]

@@ -11,6 +11,8 @@ from rl_core.training.run import Run
 
 
 class Observer(Callback):
+    """Calls `measure` at each log line once the run is warm, and stops the run after `seconds`."""
+
     def __init__(
         self,
         seconds: float,
@@ -27,11 +29,12 @@ class Observer(Callback):
                 run.stop()
 
     def change(self, name: str, first: int = 0, last: int = -1) -> float:
+        """Returns how much the metric `name` changed between two samples."""
         return self.samples[last][name] - self.samples[first][name]
 
 
 def usage() -> dict[str, float]:
-    """The CPU seconds and the resident bytes of this process and its children."""
+    """Returns the CPU seconds and the resident bytes of this process and its children."""
     totals = {"cpu": 0.0, "memory": 0.0}
     for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
         with contextlib.suppress(psutil.NoSuchProcess):

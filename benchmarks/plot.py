@@ -17,7 +17,7 @@ _SCORE = f"mean of the last {WINDOW} episodes"
 
 
 def draw_curves(groups: dict[str, list[Curve]]) -> Figure:
-    """A panel for each group, with a line for each seed."""
+    """Draws a panel for each group, with a line for each seed."""
     rows = math.ceil(len(groups) / _PANELS_PER_ROW)
     columns = math.ceil(len(groups) / rows)
     figure = Figure((3.8 * columns, 3 * rows), layout="constrained")

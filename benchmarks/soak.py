@@ -29,17 +29,23 @@ _MOST_GROWTH, _LEAST_SPEED = 1.05, 0.9
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SoakSettings(Checked):
+    """Configures the length of the soak test and the learner's slowdown."""
+
     minutes: float = option(30.0, "How long to train.", above=0)
     slow_down: float = option(1.0, "Make each update take this many times as long.", at_least=1)
 
 
 @dataclasses.dataclass(frozen=True)
 class Flags:
+    """Holds the soak test's settings and the algorithm's."""
+
     soak: SoakSettings
     training: TrainingSettings
 
 
 def slowed(algorithm, factor):
+    """Returns `algorithm` with updates that take `factor` times as long."""
+
     def make_learner(network, settings):
         learner = algorithm.make_learner(network, settings)
         update, usual = learner.update, []
@@ -88,6 +94,7 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
 
 
 def judge(observer) -> None:
+    """Prints the results, and raises a RunError if memory grew, speed fell or a function was retraced."""
     samples, change = observer.samples, observer.change
     first, middle, last = len(samples) // 3, 2 * len(samples) // 3, len(samples) - 1
     thirds = [(first, middle), (middle, last)]

@@ -31,6 +31,7 @@ _START_SECONDS, _WARM_SECONDS, _SECONDS, _RECORDED_UNROLLS = 3, 10, 15, 20
 
 
 def send(settings: ImpalaSettings) -> None:
+    """Starts the synthetic actors, which send recorded unrolls in a loop."""
     from impala_tf.agent import IMPALA
     from rl_core.acting.actor import make_actor
     from rl_core.training.setup import prepare_on_cpu
@@ -39,7 +40,10 @@ def send(settings: ImpalaSettings) -> None:
     from rl_core.transport.reverb.notices import WeightFormat
 
     class Unopened(WeightFormat):
-        """Making tensors is the actors' cost, and hundreds of threads would queue for the GIL to do it."""
+        """Reads the version of the weights without unpacking them.
+
+        Making tensors is the actors' cost, and hundreds of threads would queue for the GIL to do it.
+        """
 
         def unpack(self, data: np.ndarray) -> tuple[int, None]:
             return int(data.view(self._dtype)["update"][0]), None
@@ -55,7 +59,7 @@ def send(settings: ImpalaSettings) -> None:
         writer, version = link.writer(record_format), 0
         time.sleep(max(0, start - time.monotonic()))
         for unroll in itertools.cycle(recorded):
-            version = news[0] if (news := link.new_weights(weight_format, 0)) else version
+            version = weights[0] if (weights := link.new_weights(weight_format, 0)) else version
             ids = unroll.env_id + index * acting.envs_per_actor
             writer.write(unroll._replace(env_id=ids, policy_version=np.full(len(ids), version)))
             while not writer.flush(1):
@@ -73,6 +77,7 @@ def send(settings: ImpalaSettings) -> None:
 
 
 def counters() -> dict[str, float]:
+    """Returns this process's CPU seconds by kind of thread, and the bytes sent over loopback."""
     process = psutil.Process()
     seconds = {thread.id: thread.user_time + thread.system_time for thread in process.threads()}
     return {

@@ -1,4 +1,4 @@
-"""IMPALA, as the run loop and the library take it."""
+"""IMPALA's `Algorithm` definition, and its `train` and `load` functions."""
 
 from impala_tf.learner import ImpalaLearner
 from impala_tf.network import ImpalaNetwork

@@ -14,7 +14,10 @@ _LOG_EPSILON = math.log(1e-6)
 def corrected_targets(
     values: tf.Tensor, log_rhos: tf.Tensor, transitions: Transitions, settings: LossSettings
 ) -> VTrace:
-    """All but V-trace learn the uncorrected return G_t. one_step weighs G_t − V(x_t) by min(ρ̄, π/μ)."""
+    """Returns the value targets and advantages under the chosen off-policy correction.
+
+    All but V-trace learn the uncorrected return G_t. one_step weighs G_t − V(x_t) by min(ρ̄, π/μ).
+    """
     inputs = (values, transitions.rewards, transitions.discounts)
     lambda_, valid = settings.vtrace_lambda, transitions.valid
     if settings.correction == "vtrace":
@@ -26,7 +29,7 @@ def corrected_targets(
 
 
 def corrected_log_probs(log_probs: tf.Tensor, settings: LossSettings) -> tf.Tensor:
-    """log π(a|x), or log(π(a|x) + ε) with the ε-correction."""
+    """Returns log π(a|x), or log(π(a|x) + ε) with the ε-correction."""
     if settings.correction != "epsilon":
         return log_probs
     return _LOG_EPSILON + tf.nn.softplus(log_probs - _LOG_EPSILON)

@@ -1,4 +1,4 @@
-"""One V-trace step for each batch, which may hold replayed unrolls too."""
+"""IMPALA's learner."""
 
 import numpy as np
 import tensorflow as tf
@@ -15,6 +15,8 @@ from rl_core.trajectory import Step, Unroll, join_environments, select_environme
 
 
 class ImpalaLearner(Learner):
+    """Takes one V-trace step for each batch, which may hold replayed unrolls too."""
+
     def __init__(self, network: ImpalaNetwork, settings: ImpalaSettings) -> None:
         super().__init__()
         self._settings = settings

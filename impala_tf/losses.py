@@ -18,7 +18,9 @@ def impala_loss(
     settings: LossSettings,
     entropy_cost: tf.Tensor | None = None,
 ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-    """L = Σ_{t,b} [−A·log π(a|x) + value_cost·½(v − V(x))² − entropy_cost·H(π)]
+    """Computes IMPALA's actor-critic loss.
+
+    L = Σ_{t,b} [−A·log π(a|x) + value_cost·½(v − V(x))² − entropy_cost·H(π)]
 
     Args:
         policy: π from the learner's weights, [T, B].

@@ -10,6 +10,8 @@ from rl_core.trajectory import Step
 
 
 class ImpalaNetwork(PolicyNetwork):
+    """Computes the policy and the value with two linear heads on the shared body."""
+
     def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings) -> None:
         super().__init__(spec, settings)
         self.policy_head = PolicyHead(spec.action, settings.initializer)

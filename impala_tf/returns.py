@@ -22,7 +22,7 @@ from rl_core.trajectory import Array
 def n_step_return(
     values: Array, rewards: Array, discounts: Array, n: int | None = None, valid: Array | None = None
 ) -> tf.Tensor:
-    """G_t = r_t + γ_t·G_{t+1}"""
+    """Computes the n-step return: G_t = r_t + γ_t·G_{t+1}."""
     values, rewards, discounts = estimator_inputs(values, rewards=rewards, discounts=discounts)
     return _unwind(rewards, discounts, values, n, valid)
 
@@ -35,7 +35,7 @@ def trajectory_importance_return(
     n: int | None = None,
     valid: Array | None = None,
 ) -> tf.Tensor:
-    """The n-step return, times the ρ of every action that it spans."""
+    """Computes the n-step return, times the ρ of every action that it spans."""
     values, discounts, log_rhos = estimator_inputs(values, discounts=discounts, log_rhos=log_rhos)
     goes_on = tf.cast(discounts != 0, values.dtype)
     finite = tf.maximum(log_rhos, -1e4)  # Where π(a) = 0, an episode's end would multiply −∞ by 0.
@@ -51,7 +51,7 @@ def per_decision_importance_return(
     n: int | None = None,
     valid: Array | None = None,
 ) -> tf.Tensor:
-    """G_t = ρ_t·(r_t + γ_t·G_{t+1})"""
+    """Computes the per-decision importance-sampled return: G_t = ρ_t·(r_t + γ_t·G_{t+1})."""
     values, rewards, discounts, log_rhos = estimator_inputs(
         values, rewards=rewards, discounts=discounts, log_rhos=log_rhos
     )
@@ -67,7 +67,10 @@ def control_variate_return(
     n: int | None = None,
     valid: Array | None = None,
 ) -> tf.Tensor:
-    """G_t = ρ_t·(r_t + γ_t·G_{t+1}) + (1 − ρ_t)·V(x_t)"""
+    """Computes the per-decision return with a control variate.
+
+    G_t = ρ_t·(r_t + γ_t·G_{t+1}) + (1 − ρ_t)·V(x_t)
+    """
     return off_policy_lambda_return(values, rewards, discounts, log_rhos, 1.0, n, valid)
 
 
@@ -79,7 +82,9 @@ def lambda_return(
     n: int | None = None,
     valid: Array | None = None,
 ) -> tf.Tensor:
-    """G_t = r_t + γ_t·((1 − λ_{t+1})·V(x_{t+1}) + λ_{t+1}·G_{t+1})
+    """Computes the λ-return.
+
+    G_t = r_t + γ_t·((1 − λ_{t+1})·V(x_{t+1}) + λ_{t+1}·G_{t+1})
 
     With `n` it is the truncated λ-return. `lambda_` is a number, or a variable λ for each state, [T+1, B].
     """
@@ -95,7 +100,9 @@ def off_policy_lambda_return(
     n: int | None = None,
     valid: Array | None = None,
 ) -> tf.Tensor:
-    """G_t = ρ_t·(r_t + γ_t·((1 − λ_{t+1})·V(x_{t+1}) + λ_{t+1}·G_{t+1})) + (1 − ρ_t)·V(x_t)
+    """Computes the off-policy λ-return with control variates.
+
+    G_t = ρ_t·(r_t + γ_t·((1 − λ_{t+1})·V(x_{t+1}) + λ_{t+1}·G_{t+1})) + (1 − ρ_t)·V(x_t)
 
     `lambda_` is as in `lambda_return`.
     """
@@ -122,7 +129,9 @@ def td_lambda(
     valid: Array | None = None,
     value_function: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] = linear_values,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Semi-gradient TD(λ), the backward view: z ← γλ·z + ∇V(x_t), then w ← w + α·δ_t·z, at each step.
+    """Runs semi-gradient TD(λ) in the backward view.
+
+    At each step, z ← γλ·z + ∇V(x_t), then w ← w + α·δ_t·z.
 
     Args:
         weights: w [B, d]. Each column of the batch is a learner of its own.
@@ -161,7 +170,7 @@ def td_lambda(
 def _unwind(
     terms: tf.Tensor, decays: tf.Tensor, values: tf.Tensor, n: int | None, valid: Array | None
 ) -> tf.Tensor:
-    """G_t = terms_t + decays_t·G_{t+1}, where G is V after n steps, at row T, and on invalid rows."""
+    """Solves G_t = terms_t + decays_t·G_{t+1}, where G is V after n steps, at row T, and on invalid rows."""
     if n is not None and n < 1:
         raise ValueError(f"n={n} must be at least 1, or None for no limit.")
     if valid is not None:

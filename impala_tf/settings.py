@@ -10,6 +10,8 @@ from rl_core.settings.training import LEAST_BYTES_PER_STEP, TrainingSettings
 
 @dataclass(frozen=True, kw_only=True)
 class LossSettings(Checked):
+    """Configures IMPALA's loss: the off-policy correction and the weights of its terms."""
+
     correction: str = option(
         "vtrace",
         "The off-policy correction. The others are the paper's ablations.",
@@ -41,6 +43,8 @@ class LossSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class ReplaySettings(Checked):
+    """Configures the optional replay buffer."""
+
     configures_loop: ClassVar[bool] = True
 
     replayed_unrolls: int = option(
@@ -51,6 +55,8 @@ class ReplaySettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class ImpalaSettings(TrainingSettings):
+    """Holds all the settings of an IMPALA run."""
+
     loss: LossSettings = LossSettings()
     replay: ReplaySettings = ReplaySettings()
 

@@ -9,7 +9,7 @@ from rl_core.trajectory import Unroll
 
 
 class ImpalaAgent(LearnerAgent):
-    """Each call of `train` is one V-trace step."""
+    """Exposes IMPALA as a `TFAgent`. Each call of `train` is one V-trace step."""
 
     library = LIBRARY
 

@@ -10,6 +10,8 @@ from rl_core.trajectory import Array
 
 
 class VTrace(NamedTuple):
+    """Holds V-trace's value targets and policy-gradient advantages."""
+
     targets: tf.Tensor
     """v_t, which the value function is moved towards. [T, B]"""
     advantages: tf.Tensor
@@ -26,7 +28,9 @@ def vtrace(
     lambda_: float = 1.0,
     valid: Array | None = None,
 ) -> VTrace:
-    """The paper's equation 1, by the recursion of its Remark 1. No gradient flows through the result.
+    """Computes the V-trace targets and advantages.
+
+    This is the paper's equation 1, by the recursion of its Remark 1. No gradient flows through the result.
 
     Args:
         values: V(x_t) [T+1, B]. The last row is the bootstrap.

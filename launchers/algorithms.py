@@ -28,6 +28,7 @@ def load_algorithm(name: str) -> "Algorithm":
 
 
 def train_from_flags(name: str, usage: str, arguments: Sequence[str], stop: threading.Event) -> None:
+    """Parses the command line, then trains the algorithm `name` or runs one of its actors."""
     settings = parse_settings(arguments, DEFAULTS[name], usage, name)
     if settings.placement.role == "actor":
         from rl_core.training.remote_actor import act

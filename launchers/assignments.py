@@ -19,6 +19,8 @@ _SWITCH_VALUES = ("true", "false", "yes", "no", "on", "off", "t", "f", "1", "0",
 
 
 class Assignment(NamedTuple):
+    """Holds one flag's name, its unparsed value, and where it was read."""
+
     name: str
     text: str
     origin: str = ""
@@ -37,8 +39,10 @@ def blaming(origin: str) -> Iterator[None]:
 
 
 class FlagReader:
+    """Reads a command line, and the flagfiles that it names, into assignments."""
+
     def __init__(self, known: Sequence[Option], packaged: Sequence[str]) -> None:
-        """`packaged` names the commands whose packaged flagfiles are meant."""
+        """Creates a reader of the `known` flags, and of the flagfiles of the `packaged` commands."""
         self._types = {setting.name: setting.type for setting in known} | {"flagfile": str}
         # Their values may look like flags without dashes, as in --vary discount=0.9.
         self._repeated = {setting.name for setting in known if setting.repeated}
@@ -89,7 +93,10 @@ class FlagReader:
         return switched_off, "false"
 
     def _value(self, name: str, flag: Word, text: str | None, words: collections.deque[Word]) -> str | None:
-        """`text` is what follows the flag's own =, if it has one. Returns None for a bare switch."""
+        """Returns a flag's value, or None for a bare switch.
+
+        `text` is what follows the flag's own =, if it has one.
+        """
         last = flag
         if text is None and words and words[0].typed.startswith("="):
             last = words.popleft()

@@ -27,6 +27,8 @@ _PART_SHARE_OF_SECONDS = 1 / 20
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BenchmarkSettings(Checked):
+    """Holds the benchmark's own flags."""
+
     algorithm: str = option("impala", "Whose flags and flagfiles are meant.", choices=tuple(DEFAULTS))
     seconds: float = option(40.0, "How long to time the run, once it is warm.", above=0)
 
@@ -54,7 +56,10 @@ def _parse(arguments: Sequence[str]) -> _Flags:
 
 
 def _where_the_time_goes(averages: dict[str, float], is_synchronous: bool) -> str:
-    """Shares of each side's own time, which include any wait for a free core."""
+    """Formats how the actors and the learner spend their time.
+
+    The shares are of each side's own time, and include any wait for a free core.
+    """
     share = {name.removesuffix("_share"): value for name, value in averages.items()}
     learning = max(0.0, 1 - share["learner_wait"] - share["learner_transport"])
     if share["actor_wait"] > share["learner_wait"]:

@@ -37,12 +37,15 @@ def parse_settings(arguments: Sequence[str], defaults: S, usage: str, *packaged:
 
 
 def read_flags(arguments: Sequence[str], groups: Iterable[Any], packaged: Sequence[str]) -> list[Assignment]:
-    """Takes the flags of any of the settings in `groups`."""
+    """Reads `arguments`, accepting the flags of any of the settings in `groups`."""
     return FlagReader([setting for group in groups for setting in options(group)], packaged).read(arguments)
 
 
 def assign(defaults: S, assignments: Iterable[Assignment]) -> S:
-    """A later value takes the place of an earlier one, unless the flag may be repeated."""
+    """Returns `defaults` with the assignments parsed, checked and applied.
+
+    A later value takes the place of an earlier one, unless the flag may be repeated.
+    """
     known = {setting.name: setting for setting in options(defaults)}
     values = flags.FlagValues()  # Private, so that commands and libraries cannot clash over a name.
     for name, setting in known.items():

@@ -20,6 +20,8 @@ from rl_core.system.files import local_path, require_writable, write_atomically
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationSettings(StoredRun):
+    """Holds the flags of `launchers.evaluate`."""
+
     export_dir: str | None = option(None, "An export to evaluate, in place of --run_dir.")
     output_dir: str | None = option(None, "Where results go. Default: the run's folder, or the export's.")
     episodes: int = option(30, "Episodes to play, in each task if there are several.", at_least=1)
@@ -66,8 +68,8 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     print("\n".join(result_lines(result)))
     path = output / "evaluation.json"
     write_atomically(path, json.dumps(result, indent=2) + "\n")
-    films = [own["video"] for own in result.get("tasks", {"": result}).values() if video]
-    print(f"\nWrote {', '.join([str(path), *films])}")
+    videos = [own["video"] for own in result.get("tasks", {"": result}).values() if video]
+    print(f"\nWrote {', '.join([str(path), *videos])}")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,8 @@ _EVALUATION = {"evaluation.json", "evaluation.mp4"}
 
 @dataclass(frozen=True, kw_only=True)
 class ExportSettings(StoredRun):
+    """Holds the flags of `launchers.export`."""
+
     format: str = option(
         "saved_model",
         "saved_model needs TensorFlow alone. tf_agents is PolicySaver's.",

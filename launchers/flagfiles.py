@@ -18,6 +18,8 @@ _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 
 
 class Word(NamedTuple):
+    """Holds one word of a command line or a flagfile."""
+
     text: str
     typed: str
     """With its quotes."""
@@ -26,7 +28,10 @@ class Word(NamedTuple):
 
 
 def find_flagfile(name: str, commands: Sequence[str], parents: Sequence[Path]) -> Path:
-    """Looks beside the including file, then in the working directory, then among the packaged files."""
+    """Returns the path of the flagfile `name`.
+
+    Looks beside the including file, then in the working directory, then among the packaged files.
+    """
     packaged = [packaged_folder(command) for command in commands]
     for folder in [*(parent.parent for parent in parents[-1:]), Path(), *packaged]:
         path = (folder / os.path.expanduser(name)).absolute()  # noqa: PTH111 (Path's raises on a bad ~user.)
@@ -42,7 +47,10 @@ def find_flagfile(name: str, commands: Sequence[str], parents: Sequence[Path]) -
 
 
 def read_lines(path: Path) -> Iterator[list[Word]]:
-    """Splits as a shell does. A line that ends in a backslash goes on, and # or // starts a comment."""
+    """Yields the words of each line, split as a shell does.
+
+    A line that ends in a backslash continues, and # or // starts a comment.
+    """
     words: list[Word] = []
     for number, line in enumerate(_read_text(path).splitlines(), start=1):
         origin, position = f"{path}, line {number}: ", 0
@@ -75,7 +83,7 @@ def _read_text(path: Path) -> str:
 
 
 def _is_file(path: Path) -> bool:
-    """Or a pipe, such as a shell's <(...)."""
+    """Returns whether `path` is a file or a pipe, such as a shell's <(...)."""
     try:
         return path.exists() and not path.is_dir()
     except OSError:

@@ -29,6 +29,8 @@ _MOST_LINEAGES = 10
 
 @dataclass(frozen=True, kw_only=True)
 class ReportSettings(Checked):
+    """Holds the flags of `launchers.report`."""
+
     runs: tuple[str, ...] = option(
         (), "A folder to look for runs in. Repeat it, or separate several with commas.", repeated=True
     )
@@ -51,9 +53,9 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
 
 
 def _folders(text: str) -> list[Path]:
-    """A sweep's own folders have commas in their names."""
-    whole = local_path(text, "runs")
-    return [whole] if whole.exists() else [local_path(part, "runs") for part in text.split(",") if part]
+    """Splits `text` at commas, unless it names an existing path: a sweep's folders contain commas."""
+    unsplit = local_path(text, "runs")
+    return [unsplit] if unsplit.exists() else [local_path(part, "runs") for part in text.split(",") if part]
 
 
 def _lineages(runs: Sequence["RunData"]) -> Iterator["Section"]:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredRun(Checked):
+    """Holds the flags that select a run, a checkpoint and an environment."""
+
     run_dir: str | None = option(None, "The run's folder. A population's stands for its best member.")
     checkpoint: str = option("newest", "newest, best, or the name of a folder in the run's checkpoints/.")
     env: str | None = option(None, "An environment with the same spaces. Default: the one trained on.")

@@ -26,6 +26,8 @@ _LONGEST_NAME = 120
 
 @dataclass(frozen=True, kw_only=True)
 class SweepSettings(Checked):
+    """Holds the sweep's own flags."""
+
     algorithm: str = option("impala", "Whose flags and flagfiles are meant.", choices=tuple(DEFAULTS))
     base: str | None = option(None, "The algorithm's flagfile that every run starts from.")
     vary: tuple[str, ...] = option(
@@ -49,6 +51,8 @@ class SweepSettings(Checked):
 
 
 class Study(NamedTuple):
+    """Holds a parsed sweep: its own flags, its placement, and the settings of each run."""
+
     request: SweepSettings
     placement: PlacementSettings
     runs: dict[str, TrainingSettings]
@@ -56,6 +60,7 @@ class Study(NamedTuple):
 
 
 def read_study(arguments: Sequence[str]) -> Study:
+    """Parses a sweep's command line, and expands it into runs."""
     given = read_flags(arguments, [SweepSettings(), *DEFAULTS.values()], ["sweep"])
     own = flat_values(SweepSettings())
     request = assign(SweepSettings(), [flag for flag in given if flag.name in own])
@@ -93,7 +98,10 @@ def _combinations(given: Sequence[Assignment], algorithm: str) -> Iterator[tuple
 
 
 def _choices(text: str, from_here: Sequence[Assignment], algorithm: str) -> list[Assignment]:
-    """As anywhere, a later flag overrides: --env=pong after a study narrows it to that game."""
+    """Returns an assignment for each value of one varied flag.
+
+    As anywhere, a later flag overrides: --env=pong after a study narrows it to that game.
+    """
     flag = from_here[0]
     with blaming(flag.origin):
         name, values = _axis(text, algorithm)
@@ -120,14 +128,14 @@ def _axis(text: str, algorithm: str) -> tuple[str, list[str]]:
 def _runs_of(
     combination: Sequence[Assignment], given: Sequence[Assignment], request: SweepSettings
 ) -> Iterator[tuple[int, str, TrainingSettings]]:
-    """The place of each among the seeds, its folder, and its settings."""
+    """Yields the seed index, folder and settings of each run of one combination."""
     request = assign(request, [flag for flag in combination if flag.name in ("base", "seeds")])
     defaults, flags = DEFAULTS[request.algorithm], [*given, *combination]
     if request.base:
         parents = [flag.parents for flag in flags if flag.name == "base"][-1]
         path = find_flagfile(request.base, [request.algorithm], parents)
         flags[:0] = read_flags([f"--flagfile={path}"], [defaults], [request.algorithm])
-    # Each run is whole and has a folder of its own, so a base's --run_dir or --role is set aside.
+    # Each run is self-contained, in its own folder, so a base's --run_dir or --role is set aside.
     per_run = {name for name, scope in scopes(defaults).items() if not scope.set_by_sweep}
     settings = assign(defaults, [flag for flag in flags if flag.name in per_run])
     settings.require_within(allotted_memory())

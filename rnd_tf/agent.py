@@ -1,4 +1,4 @@
-"""PPO+RND, as the run loop and the library take it."""
+"""PPO+RND's `Algorithm` definition, and its `train` and `load` functions."""
 
 from rl_core.algorithm import Algorithm, Passes, SideNetwork
 from rl_core.api import Library
@@ -19,7 +19,10 @@ def _passes(settings: RndSettings) -> Passes:
 
 
 def _side_networks(spec: EnvironmentSpec, settings: RndSettings) -> list[SideNetwork]:
-    """Both networks see each frame once for its bonus, and again whenever it is drawn."""
+    """Returns the target and predictor networks, with their passes, for the benchmark.
+
+    Both networks see each frame once for its bonus, and again whenever it is drawn.
+    """
     if not settings.has_bonus:
         return []
     bonus, draws = make_bonus(spec, settings), settings.ppo.epochs * settings.predictor.predictor_share

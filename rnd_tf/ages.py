@@ -6,7 +6,7 @@ import numpy as np
 
 
 def age_metrics(name: str, ages: np.ndarray, oldest: int) -> dict[str, float]:
-    """The mean and maximum of `ages`, in rollouts, and their share in each bin.
+    """Returns the mean and maximum of `ages`, in rollouts, and their share in each bin.
 
     The bins are 0, 1, 2, 3, 4-5, 6-7, 8-11 and so on. The last, which `oldest` falls in, has no upper end.
     """

@@ -19,7 +19,10 @@ _WARM_UP_STEPS = 25
 
 
 class FullBuffer:
-    """To save emulating them all, one rollout of random play is stored over and over, each copy anew."""
+    """Makes an RND learner whose buffer is already full, and measures the buffer's memory.
+
+    To save emulating them all, one rollout of random play is stored over and over, each copy anew.
+    """
 
     def __init__(self, is_stopping: Stopping) -> None:
         self._is_stopping = is_stopping

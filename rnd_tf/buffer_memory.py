@@ -14,7 +14,7 @@ _BYTES_PER_TABLE = 3_000_000
 
 
 def buffer_bytes(spec: EnvironmentSpec, settings: RndSettings) -> float:
-    """An estimate from a little real play, compressed as Reverb will compress it."""
+    """Estimates the full buffer's size from a little real play, compressed as Reverb will compress it."""
     predictor = settings.predictor
     frame_bytes = statistics.fmean(
         compressed_size(frame)
@@ -27,6 +27,7 @@ def buffer_bytes(spec: EnvironmentSpec, settings: RndSettings) -> float:
 
 
 def describe_buffer(spec: EnvironmentSpec, settings: RndSettings, is_resumed: bool) -> Iterator[str]:
+    """Yields the start-up summary's lines on the buffer's size and memory."""
     if not settings.has_buffer:
         return
     predictor, needed = settings.predictor, buffer_bytes(spec, settings)

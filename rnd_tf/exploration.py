@@ -26,7 +26,10 @@ def make_bonus(spec: EnvironmentSpec, settings: RndSettings) -> RndBonus:
 
 
 class Exploration(tf.Module):
-    """Each iteration calls `begin`, then `train_predictor` for each minibatch, then `end`."""
+    """Computes the RND bonus, and trains its predictor on frames from the sampler.
+
+    Each iteration calls `begin`, then `train_predictor` for each minibatch, then `end`.
+    """
 
     def __init__(self, spec: EnvironmentSpec, settings: RndSettings) -> None:
         super().__init__()
@@ -38,6 +41,7 @@ class Exploration(tf.Module):
         self._draws_per_step = max(1, round(draws))
 
     def warm_up(self, observations: np.ndarray) -> None:
+        """Updates the bonus's observation statistics before training starts."""
         self.bonus.observe(newest_frames(self._observation, observations))
 
     def begin(self, next_observations: np.ndarray) -> np.ndarray:
@@ -54,6 +58,7 @@ class Exploration(tf.Module):
         return bonuses
 
     def train_predictor(self, budget_spent: float) -> dict[str, float]:
+        """Takes one predictor step on sampled frames, and reports their errors to the sampler."""
         with self._sampling:
             drawn = self.sampler.draw(self._draws_per_step)
         errors = self.bonus.train(drawn.items, budget_spent)
@@ -63,7 +68,7 @@ class Exploration(tf.Module):
         return {"predictor_loss": errors.mean()}
 
     def end(self) -> dict[str, float]:
-        """Returns the iteration's metrics."""
+        """Ends the iteration, and returns its metrics."""
         metrics, predictor = dict(self._metrics), self._settings.predictor
         if not predictor.has_buffer:
             return metrics

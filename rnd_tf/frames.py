@@ -8,11 +8,12 @@ from rl_core.environments.specs import ObservationSpec
 
 
 def frame_spec(spec: ObservationSpec) -> ObservationSpec:
+    """Returns the spec of one frame of a stack, or `spec` itself if it is no stack."""
     return (
         dataclasses.replace(spec, shape=spec.shape[1:], is_frame_stack=False) if spec.is_frame_stack else spec
     )
 
 
 def newest_frames(spec: ObservationSpec, observations: np.ndarray) -> np.ndarray:
-    """Takes observations [T, B, ...]."""
+    """Returns the newest frame of each observation [T, B, ...], or all of it if it is no stack."""
     return np.ascontiguousarray(observations[:, :, -1] if spec.is_frame_stack else observations)

@@ -9,7 +9,9 @@ from rl_core.trajectory import Array
 def gae(
     values: Array, rewards: Array, discounts: Array, lambda_: float, valid: Array | None = None
 ) -> tf.Tensor:
-    """A_t = δ_t + γ_t·λ·A_{t+1}, with δ_t = r_t + γ_t·V(x_{t+1}) − V(x_t). No gradient flows through it.
+    """Computes generalised advantage estimates.
+
+    A_t = δ_t + γ_t·λ·A_{t+1}, with δ_t = r_t + γ_t·V(x_{t+1}) − V(x_t). No gradient flows through it.
 
     Args:
         values: V(x_t) [T+1, B]. The last row is the bootstrap.

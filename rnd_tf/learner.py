@@ -1,4 +1,4 @@
-"""One iteration: the bonus, two advantage estimates, then epochs of minibatches."""
+"""PPO+RND's learner."""
 
 import itertools
 
@@ -19,7 +19,10 @@ from rnd_tf.settings import RndSettings
 
 
 class RndLearner(Learner):
-    """Every step is compiled. Only the predictor's draws lie between them."""
+    """Runs PPO+RND iterations: the bonus, two advantage estimates, then epochs of minibatches.
+
+    Every step is compiled. Only the sampling for the predictor lies between them.
+    """
 
     def __init__(self, network: RndNetwork, settings: RndSettings) -> None:
         super().__init__()
@@ -71,6 +74,7 @@ class RndLearner(Learner):
             self.exploration.sampler.close()
 
     def targets(self, unroll: Unroll, bonuses: tf.Tensor) -> Targets:
+        """Returns the advantages and returns of a rollout, under the current weights."""
         _, values = self.network.with_values(unroll.steps, unroll.initial_state)
         transitions = learning_transitions(unroll, self._settings.rewards)
         return ppo_targets(

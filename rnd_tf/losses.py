@@ -12,14 +12,14 @@ from rnd_tf.settings import PpoSettings
 
 
 class Streams(NamedTuple):
-    """One tensor for the environment's reward, and one for the bonus."""
+    """Holds one tensor for the environment's reward, and one for the bonus."""
 
     extrinsic: tf.Tensor
     intrinsic: tf.Tensor
 
 
 class Targets(NamedTuple):
-    """What stays fixed while a rollout is learnt from. All are [T, B]."""
+    """Holds the advantages and returns, which stay fixed over a rollout's epochs. All are [T, B]."""
 
     advantages: tf.Tensor
     returns: Streams
@@ -32,7 +32,9 @@ def ppo_targets(
     intrinsic_discount: float,
     settings: PpoSettings,
 ) -> Targets:
-    """A = c_E·A_E + c_I·A_I. The intrinsic stream runs on through the ends of episodes.
+    """Computes the combined advantages and each stream's returns.
+
+    A = c_E·A_E + c_I·A_I. The intrinsic stream runs on through the ends of episodes.
 
     Args:
         values: from the weights that acted, [T+1, B].
@@ -62,7 +64,9 @@ def ppo_loss(
     targets: Targets,
     settings: PpoSettings,
 ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-    """L = mean[−min(ρ·A, clip(ρ, 1 ± ε)·A) + value_cost·½·Σ_heads (R − V)² − entropy_cost·H(π)]
+    """Computes PPO's clipped loss with two value heads.
+
+    L = mean[−min(ρ·A, clip(ρ, 1 ± ε)·A) + value_cost·½·Σ_heads (R − V)² − entropy_cost·H(π)]
 
     All tensors are [T, B]. A head whose coefficient is 0 is not trained. Returns the loss and metrics to log.
     """

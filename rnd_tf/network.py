@@ -26,7 +26,7 @@ def _make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.k
 
 
 class GruCore(tf.keras.layers.Layer):
-    """The original's core, which sees the features alone and resets before its matrix product."""
+    """Runs the original's GRU, which sees the features alone and resets before its matrix product."""
 
     def __init__(self, size: int, actions: ActionSpec) -> None:
         super().__init__()
@@ -39,7 +39,7 @@ class GruCore(tf.keras.layers.Layer):
 
 
 class Branch(tf.keras.layers.Layer):
-    """h + relu(dense(h))"""
+    """Applies a residual layer: h + relu(dense(h))."""
 
     def build(self, input_shape: tf.TensorShape) -> None:
         initializer = tf.keras.initializers.Orthogonal(0.1)
@@ -50,7 +50,10 @@ class Branch(tf.keras.layers.Layer):
 
 
 class RndNetwork(PolicyNetwork):
-    """One branch feeds the policy, and another both values. Its `value` is the extrinsic one."""
+    """Computes the policy, and the extrinsic and intrinsic values.
+
+    One branch feeds the policy, and another both values. Its `value` is the extrinsic one.
+    """
 
     def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings) -> None:
         super().__init__(spec, settings, BodyParts(_make_torso, GruCore))
@@ -64,6 +67,7 @@ class RndNetwork(PolicyNetwork):
         return self.with_values(steps, state)[0]
 
     def with_values(self, steps: Step, state: tf.Tensor) -> tuple[NetworkOutput, Streams]:
+        """Returns the network's output, and the values of both heads."""
         features, state = self.body(steps, state)
         critic = self.critic_branch(features.critic)
         values = Streams(self.extrinsic_head(critic)[..., 0], self.intrinsic_head(critic)[..., 0])

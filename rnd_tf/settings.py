@@ -27,6 +27,8 @@ _TORSO_NAMES = ("thesis", "original", *TORSO_NAMES)
 
 @dataclass(frozen=True, kw_only=True)
 class RolloutSettings(ActingSettings):
+    """Configures PPO's synchronous rollouts."""
+
     one_unroll_each: ClassVar[bool] = True
 
     unroll_length: int = option(
@@ -47,6 +49,8 @@ class RolloutSettings(ActingSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class PolicySettings(NetworkSettings):
+    """Configures the policy network, with RND's own torsos and GRU core."""
+
     torso_names: ClassVar[tuple[str, ...]] = _TORSO_NAMES
     image_torso: ClassVar[str] = "thesis"
 
@@ -61,6 +65,8 @@ class PolicySettings(NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class PpoSettings(Checked):
+    """Configures PPO's epochs, advantages and loss."""
+
     extrinsic_coefficient: float = option(
         2.0, "Weight of the reward's advantage. 0 is pure exploration.", at_least=0
     )
@@ -86,6 +92,8 @@ class PpoSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class RndSettings(TrainingSettings):
+    """Holds all the settings of a PPO+RND run."""
+
     run: RunSettings = RunSettings(total_frames=1_003_520_000)
     environment: EnvironmentSettings = EnvironmentSettings(
         env="ALE/MontezumaRevenge-v5", terminal_on_life_loss=False, sticky_actions=0.25, max_noops=0
@@ -129,5 +137,5 @@ class RndSettings(TrainingSettings):
 
     @property
     def rollout_steps(self) -> int:
-        """m, which is also the number of frames that each rollout adds to the buffer."""
+        """The steps in a rollout, m, which is also the number of frames that it adds to the buffer."""
         return self.acting.unroll_length * self.acting.batch_size

@@ -16,7 +16,9 @@ from rnd_tf.losses import Targets
 
 
 class RndAgent(LearnerAgent):
-    """Each call of `train` is a whole iteration on a fresh rollout: the bonus, then epochs of minibatches.
+    """Exposes PPO+RND as a `TFAgent`.
+
+    Each call of `train` is a whole iteration on a fresh rollout: the bonus, then epochs of minibatches.
 
     It is one graph, so the predictor draws uniformly from that rollout.
     """
@@ -33,7 +35,10 @@ class RndAgent(LearnerAgent):
 
     @property
     def bonus(self) -> RndBonus | None:
-        """None in plain PPO. Unless it has observed random play, the first rollout starts its statistics."""
+        """The RND bonus, or None in plain PPO.
+
+        Unless it has observed random play, the first rollout starts its statistics.
+        """
         return self.learner.exploration.bonus if self.learner.exploration else None
 
     def _update(self, unroll: Unroll, budget_spent: tf.Tensor) -> Metrics:
@@ -65,7 +70,7 @@ class RndAgent(LearnerAgent):
         return self.learner.loss(unroll, self.learner.compiled_targets(unroll, bonuses))
 
     def _frames(self, unroll: Unroll) -> tf.Tensor:
-        """[T·B, ...]: the newest frame that each action led to."""
+        """Returns the newest frame that each action led to, [T·B, ...]."""
         spec = self.network.spec.observation
         observations = tf.reshape(unroll.steps.observation[1:], (-1, *spec.shape))
         return observations[:, -1] if spec.is_frame_stack else observations

@@ -24,6 +24,7 @@ switch off. A resumed run must keep the flags marked *Fixed*.
 
 
 def reference() -> str:
+    """Returns the text of docs/flags.md."""
     shared = {setting.name for setting in options(TrainingSettings())}
     lines = [_INTRODUCTION, "## All trainers", ""]
     for group, members in itertools.groupby(options(TrainingSettings()), key=lambda setting: setting.group):

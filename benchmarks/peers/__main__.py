@@ -19,16 +19,21 @@ from rl_core.system.machine import allotted_cpus, describe_hardware
 
 
 def summary(values: list[float], digits: int = 0) -> str:
+    """Formats the median and range of `values`."""
     return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
 
 
 def compare(pairs: list[tuple[float, float]]) -> str:
+    """Formats the peer's results, ours, and their ratio."""
     theirs, ours = map(list, zip(*pairs, strict=True))
     return f"Peer {summary(theirs)}, ours {summary(ours)}, ratio {summary([b / a for a, b in pairs], 2)}"
 
 
 def compare_times(pairs: list[tuple[Outcome, Outcome]]) -> str:
-    """A peer that never reached the score counts with the time that it had, which can only flatter it."""
+    """Formats the comparison of times to the target score.
+
+    A peer that never reached the score counts with the time that it had, which can only flatter it.
+    """
     text = compare([(min(peer.seconds_to_score, peer.seconds), own.seconds_to_score) for peer, own in pairs])
     if stopped := sum(math.isinf(peer.seconds_to_score) for peer, _ in pairs):
         text += f"\nThe peer fell short in {stopped} of {len(pairs)} pairs, whose ratios are upper bounds."

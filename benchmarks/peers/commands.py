@@ -24,6 +24,7 @@ _SAMPLE_FACTORY = """
 
 
 def install(folder: Path) -> Path:
+    """Installs the peers into a virtual environment if needed, and returns its Python."""
     python, marker = folder / "bin" / "python", folder / ".installed"
     if not marker.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
@@ -33,22 +34,28 @@ def install(folder: Path) -> Path:
 
 
 def sample_factory(python: Path, folder: str, environments: int, flags: list[str]) -> list[object]:
+    """Returns the command that trains Sample Factory on Pong."""
     cpus = allotted_cpus()
     layout = [f"--num_workers={cpus}", f"--env_agents={max(8, environments // cpus)}"]
     return [python, *_SAMPLE_FACTORY.split(), *layout, f"--train_dir={folder}", *flags]
 
 
 def pfrl(python: Path) -> list[object]:
+    """Returns the command that trains PFRL's ACER on Pong."""
     return [python, _HERE / "pfrl_acer.py"]
 
 
 def peer_frames(line: str) -> int | None:
+    """Returns the frame count in a line of a peer's output, if it has one."""
     return (match := re.search(r"Total num frames: (\d+)", line)) and int(match[1])
 
 
 @contextlib.contextmanager
 def output_of(command: list[object], most_seconds: float) -> Iterator[Iterator[str]]:
-    """Its lines. It is killed, with its children, when the block ends or the time is up."""
+    """Runs `command` and yields its lines of output.
+
+    It is killed, with its children, when the block ends or the time is up.
+    """
     with subprocess.Popen(
         list(map(str, command)),
         stdout=subprocess.PIPE,

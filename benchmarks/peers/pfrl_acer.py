@@ -18,7 +18,7 @@ ACTIONS, REPLAY_START = 6, 200
 
 
 class Pong:
-    """One game, with the old Gym interface."""
+    """Wraps one EnvPool game in the old Gym interface."""
 
     def __init__(self, index, test):
         self._pool = envpool.make_gymnasium("Pong-v5", num_envs=1, seed=index, num_threads=1)

@@ -33,7 +33,7 @@ def own_speed(algorithm: str, seconds: float) -> float:
 
 
 def _speed(command: list[object], frames_in: Callable[[str], int | None], seconds: float) -> float:
-    """Between two of its reports, once it has been training for a while."""
+    """Returns a command's frames per second between two of its reports, after a warm-up."""
     reports, output = [], []
     with output_of(command, _START_SECONDS + seconds) as lines:
         for line in lines:

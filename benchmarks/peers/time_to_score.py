@@ -16,7 +16,7 @@ _RECIPE = "--batch_size=160 --learning_rate=0.0006 --normalize_input=True --norm
 
 
 def peer_outcome(python: Path, seed: int, most_seconds: float, extra: list[str]) -> Outcome:
-    """It is stopped at the score, which it reports every 5 s."""
+    """Trains Sample Factory until it reaches the score, which it reports every 5 s."""
     launched, frames, score, output = time.monotonic(), 0, -math.inf, []
     with tempfile.TemporaryDirectory() as folder:
         flags = [*_RECIPE.split(), f"--stats_avg={WINDOW}", f"--seed={seed}", *extra]

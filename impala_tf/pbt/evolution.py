@@ -1,4 +1,4 @@
-"""The end of a round: members are judged, and those that are ready decide."""
+"""The end of a PBT round: members are scored, and those that are ready exploit and explore."""
 
 import itertools
 import json
@@ -20,6 +20,7 @@ _INHERITED = "inherited"
 
 
 def first_population(settings: PbtSettings) -> Population:
+    """Returns a new population with randomly sampled hyperparameters."""
     generator, clip_norm = _generator(settings, rounds=0), settings.optimization.max_gradient_norm
     size = settings.evolution.population
     return Population([Member(draw_start(settings.start, clip_norm, generator)) for _ in range(size)])
@@ -33,7 +34,10 @@ def end_round(
     tasks: Sequence[str],
     settings: PbtSettings,
 ) -> Population:
-    """Decides for all members at once, and stores the outcome. If it is cut short, doing it again is safe."""
+    """Runs exploit and explore for all members at once, and stores the new population.
+
+    If it is interrupted, calling it again is safe.
+    """
     rules, number = settings.evolution, len(population.rounds) + 1
     windows = [
         _episodes_since(member_folder(folder, i), m.episodes_judged) for i, m in enumerate(population.members)

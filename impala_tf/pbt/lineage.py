@@ -11,7 +11,10 @@ from rl_core.storage.population import Population, Round
 
 
 def draw_lineage(population: Population) -> Figure:
-    """A line joins each member to its parent in the round before. The best member's ancestry is bold."""
+    """Plots each member's fitness and hyperparameters over the rounds.
+
+    A line joins each member to its parent in the round before. The best member's ancestry is bold.
+    """
     rounds = population.rounds
     names, best = ["member", "fitness", *rounds[0].hyperparameters[0]], population.best() or 0
     figure = Figure((11, 6), layout="constrained")

@@ -1,4 +1,4 @@
-"""How members start, are judged and evolve. Nothing here touches a file."""
+"""PBT's rules for initial hyperparameters, fitness, exploit and explore. Nothing here touches a file."""
 
 import math
 import statistics
@@ -10,10 +10,12 @@ from impala_tf.pbt.settings import EvolutionSettings, StartSettings
 from rl_core.environments.atari.scores import fitness
 
 Hyperparameters = dict[str, float]
-"""By the names of their flags."""
+"""Values keyed by flag name."""
 
 
 def draw_start(start: StartSettings, clip_norm: float, generator: np.random.Generator) -> Hyperparameters:
+    """Samples a member's initial hyperparameters."""
+
     def log_uniform(low: float, high: float) -> float:
         return math.exp(generator.uniform(math.log(low), math.log(high)))
 
@@ -26,7 +28,7 @@ def draw_start(start: StartSettings, clip_norm: float, generator: np.random.Gene
 
 
 def recent_fitness(episodes: Sequence[tuple[str, float]], tasks: Sequence[str], window: int) -> float | None:
-    """From the last `window` (task, return) pairs, or None if some task has had no episode.
+    """Returns the fitness over the last `window` (task, return) pairs, or None if a task has no episode.
 
     Each task is averaged first, so short episodes weigh no more. A task with none so recent uses its latest.
     """
@@ -42,7 +44,10 @@ def recent_fitness(episodes: Sequence[tuple[str, float]], tasks: Sequence[str], 
 def choose_donor(
     member: int, fitnesses: Sequence[float | None], margin: float, generator: np.random.Generator
 ) -> int | None:
-    """One other member, at random, if it is better by more than `margin`. Any fitness beats having none."""
+    """Picks another member at random, and returns it if it is better by more than `margin`.
+
+    Any fitness beats having none.
+    """
     other = (member + int(generator.integers(1, len(fitnesses)))) % len(fitnesses)
     own, theirs = fitnesses[member], fitnesses[other]
     return other if theirs is not None and (own is None or theirs > own + margin) else None
@@ -51,6 +56,8 @@ def choose_donor(
 def perturb(
     values: Hyperparameters, settings: EvolutionSettings, generator: np.random.Generator
 ) -> Hyperparameters:
+    """Returns `values`, each multiplied or divided by `perturb_factor` with chance `perturb_chance`."""
+
     def factor() -> float:
         changes = generator.random() < settings.perturb_chance
         return settings.perturb_factor ** int(generator.choice([-1, 1])) if changes else 1.0

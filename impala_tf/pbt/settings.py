@@ -12,6 +12,8 @@ _DEFAULT_TURN, _FEWEST_DEFAULT_TURNS = 20_000_000, 20
 
 @dataclass(frozen=True, kw_only=True)
 class EvolutionSettings(Checked):
+    """Configures the population's size, and when and how members exploit and explore."""
+
     population: int = option(24, "Members. Each has --total_frames to spend.", at_least=2, fixed=True)
     evolve: bool = option(True, "Off: the starting population is left alone, as a control.")
     burn_in_frames: int = option(20_000_000, "Nothing evolves until members have had this many.", at_least=0)
@@ -29,6 +31,8 @@ class EvolutionSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class StartSettings(Checked):
+    """Configures the distributions of the initial hyperparameters."""
+
     learning_rate_low: float = option(
         5e-6, "First learning rates are log-uniform from this.", above=0, fixed=True
     )
@@ -54,6 +58,8 @@ class StartSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class TurnSettings(Checked):
+    """Configures how long members train in each round, and how many train at once."""
+
     turn_frames: int | None = option(
         None,
         "Frames that each member trains for in a round. Default: 20M, or twice the time limit in every "
@@ -67,6 +73,8 @@ class TurnSettings(Checked):
 
 @dataclass(frozen=True, kw_only=True)
 class PbtSettings(ImpalaSettings):
+    """Holds all the settings of a PBT run: IMPALA's, and the population's."""
+
     evolution: EvolutionSettings = EvolutionSettings()
     start: StartSettings = StartSettings()
     turns: TurnSettings = TurnSettings()
@@ -83,12 +91,15 @@ class PbtSettings(ImpalaSettings):
             )
 
     def frames_per_turn(self, frames_per_episode_each: int) -> int:
-        """The argument is what a member spends if all its environments play to the time limit."""
+        """Returns the frames that each member trains for in a round.
+
+        The argument is what a member spends if all its environments play to the time limit.
+        """
         share = -(-self.run.total_frames // _FEWEST_DEFAULT_TURNS)
         return self.turns.turn_frames or min(share, max(_DEFAULT_TURN, 2 * frames_per_episode_each))
 
     @property
     def shared_by_members(self) -> ImpalaSettings:
-        """PBT's own schedule takes the place of annealing."""
+        """The IMPALA settings of every member. PBT's own schedule takes the place of annealing."""
         groups = {field.name: getattr(self, field.name) for field in dataclasses.fields(ImpalaSettings)}
         return override(ImpalaSettings(**groups), anneal_learning_rate=False, cluster="none", address=None)

@@ -1,4 +1,4 @@
-"""A population from start to end: check the input, start or resume, play rounds, export the best member."""
+"""PBT's main loop: check the input, start or resume, train in rounds, export the best member."""
 
 import concurrent.futures
 import contextlib
@@ -38,7 +38,7 @@ _POLL_SECONDS, _PLOT_SECONDS = 0.1, 60
 def train_population(
     settings: PbtSettings, stop: threading.Event, console: Console | None = None
 ) -> Population:
-    """Trains in the settings' run folder, from where it stopped if it has been started."""
+    """Trains a population in the settings' run folder, resuming it if it has been started."""
     console = console or Console()
     settings = fit_to_stored_run(settings, console.say)
     resolved, network = prepare_on_cpu(IMPALA, settings.shared_by_members)
@@ -153,7 +153,10 @@ def _finish(population: Population, folder: Path, settings: PbtSettings, console
 
 
 def _round_ends(done: int, turn_frames: int, budget: int) -> list[int]:
-    """A short remainder joins the last turn, since only the worst members would end an episode in it."""
+    """Returns the frame count at which each remaining round ends.
+
+    A short remainder joins the last turn, since only the worst members would end an episode in it.
+    """
     return (
         [*range(done + turn_frames, budget - turn_frames + 1, turn_frames), budget] if done < budget else []
     )
@@ -162,7 +165,10 @@ def _round_ends(done: int, turn_frames: int, budget: int) -> list[int]:
 def _take_turns(
     pool: Pool, settings: PbtSettings, turns: Sequence[Turn], stop: threading.Event
 ) -> list[TurnResult] | None:
-    """Returns None if `stop` is set first. One member's failure is raised at once."""
+    """Trains every member for one turn, and returns the results.
+
+    Returns None if `stop` is set first. One member's failure is raised at once.
+    """
     futures = [pool.submit(take_turn, settings.shared_by_members, turn) for turn in turns]
     while True:
         done, pending = concurrent.futures.wait(futures, _POLL_SECONDS, "FIRST_EXCEPTION")

@@ -22,14 +22,18 @@ from rl_core.training.warm_up import warm_up
 
 
 class Turn(NamedTuple):
+    """Describes one member's training in one round."""
+
     folder: Path
-    """The population's."""
+    """The population's folder."""
     number: int
     member: Member
     until_frames: int
 
 
 class TurnResult(NamedTuple):
+    """Records a member's progress and newest checkpoint after a turn."""
+
     progress: Progress
     checkpoint: Path
     has_diverged: bool
@@ -81,7 +85,7 @@ _worker: tuple[ImpalaSettings, Worker] | None = None
 
 
 def take_turn(settings: ImpalaSettings, turn: Turn, stop: threading.Event) -> TurnResult | None:
-    """Runs a turn in this process's `Worker`, which stays for the next. Returns None if it is stopped."""
+    """Runs a turn in this process's `Worker`, which is reused. Returns None if it is stopped."""
     global _worker
     if stop.is_set():
         return None

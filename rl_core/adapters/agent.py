@@ -20,7 +20,9 @@ from rl_core.trajectory import Step, Unroll
 
 
 class LearnerAgent(TFAgent):
-    """`train` takes trajectories [B, unroll_length + 1] from `collect_policy`, which may cross episodes.
+    """Wraps an algorithm's learner as a `TFAgent`.
+
+    `train` takes trajectories [B, unroll_length + 1] from `collect_policy`, which may cross episodes.
 
     `policy` is greedy. `LossInfo.extra` holds the metrics that the launcher logs.
     """
@@ -38,7 +40,8 @@ class LearnerAgent(TFAgent):
         train_step_counter: tf.Variable | None = None,
         **settings: Any,
     ) -> None:
-        """
+        """Builds the network, the learner and both policies.
+
         Args:
             time_step_spec: of any environment whose observation is one array.
             action_spec: one bounded array.
@@ -126,7 +129,10 @@ class LearnerAgent(TFAgent):
 
 
 def to_unroll(experience: Trajectory, observation_dtype: Any) -> Unroll:
-    """A trajectory's row holds what followed its observation, and a step holds what led to it."""
+    """Converts a batch of TF-Agents trajectories to a time-major `Unroll`.
+
+    A trajectory's row holds what followed its observation, and a step holds what led to it.
+    """
     rows = tf.nest.map_structure(lambda field: tf.experimental.numpy.swapaxes(field, 0, 1), experience)
     info = rows.policy_info
     if "state" in info:

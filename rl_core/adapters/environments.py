@@ -26,7 +26,9 @@ def load_environment(
     render: bool = False,
     **protocol: Any,
 ) -> PyEnvironment:
-    """An ending is LAST with discount 0, and a time limit LAST with discount 1. Rewards are raw.
+    """Returns `env` as a TF-Agents `PyEnvironment`.
+
+    Termination is LAST with discount 0, and a time limit LAST with discount 1. Rewards are raw.
 
     Args:
         env: a Gymnasium id, an Atari game, an environment, or a class or function that makes one.
@@ -57,6 +59,8 @@ def load_environment(
 
 
 class GymnasiumEnvironment(PyEnvironment):
+    """Wraps one Gymnasium environment as a `PyEnvironment`."""
+
     def __init__(self, env: gymnasium.Env, seed: int | None = None) -> None:
         super().__init__(handle_auto_reset=True)
         self.env, self._next_seed = env, seed
@@ -71,7 +75,7 @@ class GymnasiumEnvironment(PyEnvironment):
         return self._action_spec
 
     def seed(self, seed: int) -> None:
-        """Takes effect at the next reset."""
+        """Sets the seed of the next reset."""
         self._next_seed = seed
 
     def get_info(self) -> dict[str, Any]:
@@ -103,7 +107,7 @@ class GymnasiumEnvironment(PyEnvironment):
 
 
 class AtariEnvironment(PyEnvironment):
-    """Games with training's preprocessing. A lost life is a MID step with discount 0."""
+    """Runs Atari games with training's preprocessing. A lost life is a MID step with discount 0."""
 
     def __init__(
         self, settings: EnvironmentSettings, batch_size: int | None, seed: int, render: bool
@@ -128,11 +132,11 @@ class AtariEnvironment(PyEnvironment):
         return action_array_spec(self._games.spec.action)
 
     def seed(self, seed: int) -> None:
-        """Takes effect at the next reset."""
+        """Sets the seed of the next reset."""
         self._next_seed = seed
 
     def render(self, mode: str = "rgb_array") -> np.ndarray:
-        """The first game, in colour."""
+        """Returns an RGB image of the first game."""
         if not self._can_render:
             raise InputError("Pass render=True to load_environment to get pictures.")
         return self._games.simulator.render()
@@ -156,7 +160,7 @@ class AtariEnvironment(PyEnvironment):
 
 
 def _conformed(spec: Any, value: Any, scalars: bool) -> Any:
-    """A copy of `value` in the spec's types, since some environments reuse their arrays.
+    """Returns a copy of `value` in the spec's types, since some environments reuse their arrays.
 
     With `scalars`, a discrete value is no array, so that an environment can use it as a key.
     """

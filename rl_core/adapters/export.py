@@ -17,14 +17,17 @@ from rl_core.networks.policy_network import PolicyNetwork
 def export_for_tf_agents(
     network: PolicyNetwork, description: Description, path: Path, greedy: bool = False
 ) -> None:
-    """`SavedModelPyTFEagerPolicy(path, load_specs_from_pbtxt=True)` loads it."""
+    """Saves the network's policy with `PolicySaver`.
+
+    `SavedModelPyTFEagerPolicy(path, load_specs_from_pbtxt=True)` loads it.
+    """
     with export_folder(path, description) as draft, _without_warnings():
         PolicySaver(NetworkPolicy(network, greedy)).save(str(draft))
 
 
 @contextlib.contextmanager
 def _without_warnings() -> Iterator[None]:
-    """PolicySaver warns at length about its own argument names, on every save."""
+    """Silences PolicySaver, which warns at length about its own argument names on every save."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

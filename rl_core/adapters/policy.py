@@ -17,7 +17,7 @@ from rl_core.trajectory import Step
 
 
 class NetworkPolicy(TFPolicy):
-    """Its actions are in the environment's units and bounds.
+    """Wraps a network as a `TFPolicy` whose actions are in the environment's units and bounds.
 
     Its info holds what learning needs and a trajectory lacks: the `draw` before it was scaled and clipped,
     the `behaviour` distribution's parameters and, if it is recurrent, the `state` and `reward` it was given.
@@ -30,7 +30,10 @@ class NetworkPolicy(TFPolicy):
         time_step_spec: TimeStep | None = None,
         action_spec: Any = None,
     ) -> None:
-        """The specs are needed only where their types differ from those of `load_environment`."""
+        """Creates a policy that samples its actions, or takes the mode if `greedy`.
+
+        The specs are needed only where their types differ from those of `load_environment`.
+        """
         if not isinstance(network, PolicyNetwork):
             raise InputError(
                 f"NetworkPolicy needs a network, not {type(network).__name__}. Pass the `network` of a "
@@ -62,7 +65,10 @@ class NetworkPolicy(TFPolicy):
         return self._policy_step(time_step, policy_state, parameters, core, draw)
 
     def _distribution(self, time_step: TimeStep, policy_state: Any) -> PolicyStep:
-        """The state and the info are those of taking the mode, as `GreedyPolicy` does."""
+        """Returns the action distribution.
+
+        The state and the info are those of taking the mode, as `GreedyPolicy` does.
+        """
         policy, parameters, core = self._respond(time_step, policy_state)
         step = self._policy_step(time_step, policy_state, parameters, core, policy.mode())
         if self._greedy:

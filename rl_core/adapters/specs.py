@@ -23,7 +23,10 @@ _FRAME_STACK = "frame_stack"
 
 
 def spec_of_space(space: spaces.Space, is_observation: bool) -> Any:
-    """A nest of specs. Box observations are uint8 or float32, as networks and exports take them."""
+    """Converts a Gymnasium space to a nest of specs.
+
+    Box observations are uint8 or float32, as networks and exports take them.
+    """
     if isinstance(space, spaces.Dict):
         return {name: spec_of_space(part, is_observation) for name, part in space.items()}
     if isinstance(space, spaces.Tuple):
@@ -60,14 +63,14 @@ def action_array_spec(spec: ActionSpec) -> BoundedArraySpec:
 
 
 def spec_for_networks(observation: Any, action: Any) -> EnvironmentSpec:
-    """From the specs of any TF-Agents environment."""
+    """Builds an `EnvironmentSpec` from the specs of any TF-Agents environment."""
     spec = spec_from_spaces("The environment", _space(observation, "observation"), _space(action, "action"))
     seen = dataclasses.replace(spec.observation, is_frame_stack=observation.name == _FRAME_STACK)
     return dataclasses.replace(spec, observation=seen)
 
 
 def _bounded(low: np.ndarray, high: np.ndarray) -> BoundedArraySpec:
-    # TF-Agents cannot draw a batch of whole numbers between arrays, so equal bounds become one number.
+    # TF-Agents cannot draw a batch of integers between arrays, so equal bounds become one number.
     bounds = (bound.flat[0] if (bound == bound.flat[0]).all() else bound for bound in (low, high))
     return BoundedArraySpec(low.shape, low.dtype, *bounds)
 

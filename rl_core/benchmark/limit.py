@@ -34,14 +34,14 @@ _BARRIER_SECONDS = 600
 
 
 class PartCosts(NamedTuple):
-    """CPU seconds per step."""
+    """Holds the CPU seconds per step of emulation, acting and learning."""
 
     environment: float
     acting: float
     learning: float
 
     def limit(self, cores: int, frames_per_step: int) -> float:
-        """In frames per second."""
+        """Returns the speed limit in frames per second."""
         return cores * frames_per_step / sum(self)
 
 
@@ -117,7 +117,10 @@ def _learning_cost(
 
 
 def _plain_network(network: PolicyNetwork) -> tf.keras.Model:
-    """Its torsos and cells alone, from [B, T, ...] inputs, already channels last, to one linear head."""
+    """Builds a plain Keras model of the network's torsos and cells alone, with one linear head.
+
+    Its inputs are [B, T, ...], already channels last.
+    """
     layers, body, shape = tf.keras.layers, network.body, network.body.encoder.encoded_shape
     inputs = tf.keras.Input(
         (None, *shape), dtype=tf.uint8 if network.spec.observation.is_pixels else tf.float32
@@ -132,7 +135,7 @@ def _plain_network(network: PolicyNetwork) -> tf.keras.Model:
 
 
 def _cost(call: Callable[[], object], seconds: float) -> float:
-    """CPU seconds for one call, once it is warm."""
+    """Returns the CPU seconds of one call, after a warm-up call."""
     call()
     _barrier.wait(_BARRIER_SECONDS)
     deadline, cpu_before, calls = time.monotonic() + seconds, time.process_time(), 0

@@ -26,6 +26,8 @@ _WARM_UP_UPDATES, _WARM_UP_SECONDS = 4, 5.0
 
 
 class Throughput(NamedTuple):
+    """Holds the measurements of a timed run."""
+
     averages: dict[str, float]
     """Each metric, averaged over time."""
     seconds_per_update: float

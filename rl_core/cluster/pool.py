@@ -1,4 +1,4 @@
-"""What a population or a sweep needs of the processes that do its work."""
+"""The interface of the worker pools that populations and sweeps run their jobs on."""
 
 import concurrent.futures
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from rl_core.system.machine import allotted_cpus, visible_gpus
 
 
 class Pool(Protocol):
+    """Runs jobs in worker processes, a fixed number at a time."""
+
     workers: int
     """Jobs that run at once."""
     cpus_each: int
@@ -26,7 +28,7 @@ class Pool(Protocol):
 
 
 def open_pool(placement: PlacementSettings, workload: Workload, folder: Path, console: Console) -> Pool:
-    """Its jobs can reach `folder`."""
+    """Opens a local or a Ray pool whose jobs can reach `folder`."""
     if placement.cluster == "ray":
         return connect_to_ray(placement.address, console).pool(workload, folder)
     gpus = visible_gpus() if workload.wants_gpu else []

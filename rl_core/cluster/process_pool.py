@@ -21,10 +21,16 @@ _EXIT_SECONDS = GRACE_SECONDS - 2
 
 
 class ProcessPool:
-    """Each worker has an executor of its own, so one that dies fails only its own job."""
+    """Runs jobs in worker processes on this machine.
+
+    Each worker has an executor of its own, so one that dies fails only its own job.
+    """
 
     def __init__(self, workers: int, reuses_processes: bool, gpus: Sequence[str] | None = None) -> None:
-        """Workers share out `gpus`, and see no others. With None they see what this process does."""
+        """Divides the cores and `gpus` among the workers.
+
+        Workers see no other GPUs. With None they see what this process does.
+        """
         self.workers, self.cpus_each = workers, max(1, allotted_cpus() // workers)
         self._reuses_processes, self._is_closed = reuses_processes, False
         self._others = set(multiprocessing.active_children())
@@ -82,13 +88,16 @@ class ProcessPool:
 
 
 def _share(items: Sequence[Any], index: int, workers: int) -> Sequence[Any]:
-    """At least one."""
+    """Returns this worker's share of `items`, never empty."""
     start = index * len(items) // workers
     return items[start : max(start + 1, (index + 1) * len(items) // workers)]
 
 
 def exit_with_parent(*stop_signals: signal.Signals) -> Watchdog:
-    """For a worker process. It leaves Ctrl-C to its parent, which hears it too."""
+    """Makes this worker process exit when its parent does.
+
+    It leaves Ctrl-C to the parent, which receives it too.
+    """
     parent = multiprocessing.parent_process()
     assert parent is not None
     for number in (signal.SIGINT, signal.SIGHUP):

@@ -40,6 +40,8 @@ Node = dict[str, Any]
 
 
 class RayCluster:
+    """Connects to Ray, starts jobs on it, and relays their output to the console."""
+
     def __init__(self, address: str | None, console: Console) -> None:
         self._console, self._is_ours = console, not ray.is_initialized()
         if self._is_ours:
@@ -70,7 +72,10 @@ class RayCluster:
         folder: Path,
         stop: threading.Event,
     ) -> None:
-        """Returns when the learner has, or once `stop` is set. `close` then lets it save."""
+        """Trains one run on the cluster.
+
+        Returns when the learner has, or once `stop` is set. `close` then lets it save.
+        """
         wants_gpu = settings.run.device != "cpu"
         homes = self._nodes_that_see(folder)
         home = max(homes, key=lambda node: (wants_gpu * _count([node], "GPU"), _count([node], "CPU")))
@@ -101,7 +106,7 @@ class RayCluster:
             learner.result()
 
     def pool(self, workload: Workload, folder: Path) -> "RayPool":
-        """Its jobs run on the nodes that share `folder`. Closing it closes this connection."""
+        """Returns a pool on the nodes that share `folder`. Closing it closes this connection."""
         homes = self._nodes_that_see(folder)
         if len(homes) < len(self._nodes):
             self._console.say(f"Only {len(homes)} of {len(self._nodes)} nodes share {folder}. The rest idle.")
@@ -121,7 +126,10 @@ class RayCluster:
         return RayPool(workers, each, run, self.close)
 
     def close(self) -> None:
-        """Jobs get time to save. Ray ends whatever is left when the connection goes."""
+        """Stops the jobs, gives them time to save, and disconnects.
+
+        Ray ends whatever is left when the connection closes.
+        """
         if self._closed.is_set():
             return
         self._relay.stop.remote()
@@ -142,7 +150,7 @@ class RayCluster:
         homes: list[Node],
         **options: Any,
     ) -> concurrent.futures.Future:
-        """A job that is started again resumes from its folder."""
+        """Submits a job as a Ray task. A job that is restarted resumes from its folder."""
         among = {_NODE_ID: f"in({','.join(node['NodeID'] for node in homes)})"}
         task = ray.remote(max_retries=_RETRIES, label_selector=among, **options)(run_job)
         future = task.remote(job, arguments, cpus, self._relay).future()
@@ -176,7 +184,7 @@ class RayCluster:
 
 
 class RayPool:
-    """Its threads only limit how many jobs Ray is given at once."""
+    """Runs a pool's jobs on Ray. Its threads only limit how many jobs Ray is given at once."""
 
     def __init__(
         self, workers: int, cpus_each: int, run: Callable[..., Any], close: Callable[[], None]
@@ -218,5 +226,5 @@ def _count(nodes: list[Node], resource: str) -> int:
 
 
 def _reservable(cpus: float) -> float:
-    """Ray takes fractions only below 1."""
+    """Rounds `cpus` to an amount that Ray can reserve: it takes fractions only below 1."""
     return int(cpus) if cpus >= 1 else max(0.001, math.floor(cpus * 1000) / 1000)

@@ -10,6 +10,7 @@ from rl_core.errors import InputError, RunError
 
 @contextlib.contextmanager
 def as_our_errors() -> Iterator[None]:
+    """Re-raises Ray's errors as an InputError or a RunError."""
     try:
         yield
     except ray.exceptions.RayTaskError as error:

@@ -22,6 +22,8 @@ _RESTARTS = 20
 
 
 class ActorResources(NamedTuple):
+    """Holds an actor's thread count and the CPUs that Ray reserves for it."""
+
     threads: int
     reserved_cpus: float
 
@@ -32,6 +34,7 @@ def learner_job(
     resources: ActorResources,
     stop: threading.Event,
 ) -> None:
+    """Runs the learner, and starts a Ray task for each of its actors."""
     from rl_core.training.lifecycle import train_here
 
     train_here(algorithm, settings, stop, Console(), start_actors=functools.partial(_start_actors, resources))

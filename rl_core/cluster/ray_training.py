@@ -16,7 +16,10 @@ from rl_core.training.setup import prepare_on_cpu
 def train_on_ray(
     algorithm: Algorithm, requested: TrainingSettings, stop: threading.Event, console: Console
 ) -> TrainingResult:
-    """Returns the run as its newest checkpoint has it, once it has finished or `stop` is set."""
+    """Trains on Ray until the run finishes or `stop` is set.
+
+    Returns the run as of its newest checkpoint.
+    """
     require_ray()
     settings, network = prepare_on_cpu(algorithm, requested)
     with contextlib.closing(connect_to_ray(requested.placement.address, console)) as cluster:

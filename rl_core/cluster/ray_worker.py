@@ -27,10 +27,12 @@ class Relay:
         self._printed, self._is_stopping = "", False
 
     def exchange(self, printed: str) -> bool:
+        """Stores a job's output, and returns whether the job should stop."""
         self._printed += printed
         return self._is_stopping
 
     def collect(self) -> str:
+        """Returns the output stored since the last call."""
         printed, self._printed = self._printed, ""
         return printed
 
@@ -39,11 +41,15 @@ class Relay:
 
 
 def sees(path: Path) -> bool:
+    """Returns whether `path` exists on the node that runs this."""
     return path.exists()
 
 
 def run_job(job: Callable[..., Any], arguments: tuple[Any, ...], cpus: int, relay: Any = None) -> Any:
-    """Without a relay the job is never asked to stop, and what it prints stays in Ray's logs."""
+    """Calls `job(*arguments, stop)` in a Ray worker.
+
+    Without a relay the job is never asked to stop, and what it prints stays in Ray's logs.
+    """
     global _watchdog
     _watchdog = _watchdog or Watchdog()
     use_cpus(cpus)

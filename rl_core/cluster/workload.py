@@ -1,4 +1,4 @@
-"""A heap of like jobs, and how many of them suit a machine or a cluster."""
+"""A set of similar jobs, and how many of them a machine or a cluster can run at once."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,8 @@ _CPUS_PER_CONVOLUTIONAL_RUN = 8
 
 
 class Workload(NamedTuple):
+    """Describes a set of similar jobs, so that a pool can be sized for them."""
+
     jobs: int
     is_convolutional: bool
     device: str | None
@@ -20,5 +22,6 @@ class Workload(NamedTuple):
         return self.device == "gpu" or (self.device is None and self.is_convolutional)
 
     def workers_on(self, cpus: int, gpus: int = 0) -> int:
+        """Returns how many jobs to run at once on this many CPUs and GPUs."""
         fitting = gpus or cpus // (_CPUS_PER_CONVOLUTIONAL_RUN if self.is_convolutional else 1)
         return max(1, min(self.workers or fitting, self.jobs))

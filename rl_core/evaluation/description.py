@@ -27,6 +27,7 @@ _LAST_STEP = "Pass the observation as it is: scaling and normalisation are insid
 def describe_policy(
     algorithm: str, settings: EnvironmentSettings, spec: EnvironmentSpec, state_size: int, frames: int
 ) -> Description:
+    """Returns the contents of preprocessing.json for a policy."""
     return {
         "format_version": FORMAT_VERSION,
         "algorithm": algorithm,
@@ -39,7 +40,7 @@ def describe_policy(
 
 
 def describe_protocol(settings: EnvironmentSettings, spec: EnvironmentSpec) -> dict[str, Any]:
-    """The environment's settings that apply to it, by the names of their flags."""
+    """Returns the settings that apply to this environment, keyed by flag name."""
     fixed = {setting.name: setting.value for setting in options(settings) if setting.scope.fixed}
     atari = fixed if spec.observation.is_frame_stack else {}
     return atari | {"env": spec.name, "max_episode_frames": spec.time_limit}

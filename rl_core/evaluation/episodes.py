@@ -21,6 +21,8 @@ _ENVIRONMENTS = 16
 
 
 class Episode(NamedTuple):
+    """Holds one episode's return and length."""
+
     score: float
     length: int
 
@@ -36,10 +38,10 @@ def play_episodes(
 ) -> list[Episode]:
     """Plays `count` episodes, or fewer if `stop` is set. `video` gets the first one.
 
-    Each environment owes a fixed number of episodes. Taking the first to end would favour short ones.
+    Each environment plays a fixed number of episodes. Taking the first to end would favour short ones.
     """
     size = min(count, _ENVIRONMENTS)
-    owed = np.bincount(np.arange(count) % size)
+    remaining = np.bincount(np.arange(count) % size)
     played: list[list[Episode]] = [[] for _ in range(size)]
     generator = None if greedy else np.random.default_rng(derive_seed(seed, Stream.ACTIONS))
     with contextlib.ExitStack() as stack:
@@ -48,13 +50,13 @@ def play_episodes(
         )
         stack.callback(environments.close)
         simulator, actions = environments.simulator, environments.spec.action
-        film = (
+        record_frame = (
             stack.enter_context(video_writer(video, simulator.render(), simulator.frames_per_second))
             if video
             else None
         )
         step, state = environments.current, None
-        while owed.any() and not (stop and stop.is_set()):
+        while remaining.any() and not (stop and stop.is_set()):
             outputs = policy.respond(
                 step.observation,
                 is_first=step.step_type == FIRST,
@@ -63,19 +65,19 @@ def play_episodes(
                 state=state,
             )
             step, state = environments.step(_choose(actions, outputs, generator)), outputs.get("state")
-            if film and not played[0]:
-                film(simulator.render())
-            for index in np.flatnonzero((step.step_type == LAST) & (owed > 0)):
+            if record_frame and not played[0]:
+                record_frame(simulator.render())
+            for index in np.flatnonzero((step.step_type == LAST) & (remaining > 0)):
                 score, length = environments.episode_return[index], environments.episode_length[index]
                 played[index].append(Episode(float(score), int(length)))
-                owed[index] -= 1
+                remaining[index] -= 1
     return [episode for episodes in played for episode in episodes]
 
 
 def _choose(
     actions: ActionSpec, outputs: dict[str, np.ndarray], generator: np.random.Generator | None
 ) -> np.ndarray:
-    """Draws in the policy's units, or takes the mode. An export's own draws cannot be seeded."""
+    """Samples actions in the policy's units, or takes the mode. An export's own sampling cannot be seeded."""
     if isinstance(actions, DiscreteActions):
         logits = outputs["logits"]
         return np.argmax(logits + (generator.gumbel(size=logits.shape) if generator else 0), axis=-1)

@@ -41,6 +41,7 @@ def export_run(network: PolicyNetwork, description: Description, run_folder: Pat
 
 
 def export_policy(network: PolicyNetwork, description: Description, path: Path) -> None:
+    """Writes the network's policy to `path` as a SavedModel, with its description."""
     # A bare module, so that nothing of Keras or of this package is needed to load it.
     module = tf.Module()
     module.weights = list(network.variables)
@@ -64,7 +65,7 @@ def export_folder(path: Path, description: Description) -> Iterator[Path]:
 
 
 def serving_function(network: PolicyNetwork) -> tf.types.experimental.GenericFunction:
-    """`serving_default`, which speaks the environment's units on both sides. See docs/evaluation.md.
+    """Builds `serving_default`, with inputs and outputs in the environment's units. See docs/evaluation.md.
 
     It keeps to the ops that TensorFlow Lite has built in: no float64, and no stateless draws.
     """

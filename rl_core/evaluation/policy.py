@@ -28,7 +28,7 @@ class Policy:
     """
 
     def __init__(self, model: Any, description: Description, source: Path) -> None:
-        """`model` is a network or a loaded SavedModel."""
+        """Wraps `model`, which is a network or a loaded SavedModel."""
         self.description, self.source = description, source
         self.network = model if isinstance(model, PolicyNetwork) else None
         self._model = model  # The function holds its variables only weakly.
@@ -46,14 +46,17 @@ class Policy:
         self._memory: dict[str, Array] = {"is_first": [True]}
 
     def act(self, observation: Array, reward: float = 0.0, greedy: bool = False) -> Any:
-        """The action for one observation. A recurrent policy also reads the reward that came with it."""
+        """Returns the action for one observation.
+
+        A recurrent policy also reads the reward that came with it.
+        """
         outputs = self.respond([observation], reward=[reward], **self._memory)
         actions = outputs["greedy_action" if greedy else "action"]
         self._memory = {"prev_action": actions, "state": outputs.get("state")}
         return actions[0]
 
     def respond(self, observation: Array, **recurrent: Array) -> dict[str, np.ndarray]:
-        """The export's outputs for a batch. Recurrent inputs that are left out, or None, are zeros."""
+        """Returns the export's outputs for a batch. Missing or None recurrent inputs are zeros."""
         given, size = {"observation": observation, **recurrent}, len(observation)
         inputs = {}
         for name, spec in self._inputs.items():

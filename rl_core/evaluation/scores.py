@@ -1,4 +1,4 @@
-"""Evaluates a policy: settles the protocol, plays, and sums the episodes up."""
+"""Evaluates a policy: resolves the protocol, plays episodes, and summarises their returns."""
 
 import os
 import re
@@ -60,18 +60,24 @@ def evaluate(
                     f"The policy's {role} is {expected}, but that of {spec.name} is {found}. Evaluate it on "
                     "an environment with the spaces that it was trained on."
                 )
-        film = Path(video) if video else None
+        video_path = Path(video) if video else None
         if spec.tasks:
             own = override(settings, full_action_space=True)
             tasks = {
                 task: _play(
-                    policy, override(own, env=task), episodes, seed, greedy, _film_of(task, film), stop
+                    policy,
+                    override(own, env=task),
+                    episodes,
+                    seed,
+                    greedy,
+                    _video_path_for(task, video_path),
+                    stop,
                 )
                 for task in spec.tasks
             }
             scores = _over_tasks(tasks) | {"protocol": describe_protocol(own, spec)}
         else:
-            scores = _play(policy, settings, episodes, seed, greedy, film, stop)
+            scores = _play(policy, settings, episodes, seed, greedy, video_path, stop)
     played = {
         "policy": str(policy.source),
         "frames": policy.description["frames"],
@@ -82,7 +88,7 @@ def evaluate(
 
 
 def confidence_interval(samples: Sequence[float]) -> list[float] | None:
-    """Student's t interval for the mean, or None for a single sample."""
+    """Returns Student's t interval for the mean, or None for a single sample."""
     if len(samples) < 2:
         return None
     quantile = float(scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(samples) - 1))
@@ -123,7 +129,7 @@ def _play(
     }
 
 
-def _film_of(task: str, video: Path | None) -> Path | None:
+def _video_path_for(task: str, video: Path | None) -> Path | None:
     return video and video.with_stem(re.sub(r"\W+", "-", f"{video.stem} {task}"))
 
 

@@ -23,6 +23,7 @@ _PUBLISHED = {
 
 
 def result_lines(result: Mapping[str, Any]) -> Iterator[str]:
+    """Yields the lines of the table that `launchers.evaluate` prints."""
     protocol = dict(result["protocol"])
     yield (
         f"{protocol.pop('env')}: {len(result['returns'])} episodes, "

@@ -12,7 +12,7 @@ import numpy as np
 def video_writer(
     path: Path, first: np.ndarray, frames_per_second: float
 ) -> Iterator[Callable[[np.ndarray], None]]:
-    """Starts a film with the RGB picture `first`, and yields a function that adds another."""
+    """Starts a video with the RGB frame `first`, and yields a function that adds another."""
     height, width, _ = first.shape
     # H.264 needs even sides; the default would stretch them to multiples of 16.
     encoder = imageio_ffmpeg.write_frames(

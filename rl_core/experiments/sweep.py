@@ -25,6 +25,8 @@ _POLL_SECONDS, _PROGRESS_SECONDS = 0.1, 20.0
 
 @dataclass(frozen=True)
 class Sweep:
+    """Describes the runs of a sweep and where they train."""
+
     algorithm: str
     load: LoadAlgorithm
     runs: Mapping[str, TrainingSettings]
@@ -34,7 +36,7 @@ class Sweep:
 
 
 def check_sweep(sweep: Sweep, folder: Path | None, stop: threading.Event) -> Workload | None:
-    """Refuses the sweep if any of its runs could not start. Returns None if `stop` is set first."""
+    """Checks that every run can start, and returns the workload, or None if `stop` is set first."""
     with contextlib.closing(ProcessPool(1, reuses_processes=False)) as pool:
         checked = pool.submit(check_runs, sweep.load, sweep.runs, folder, sweep.placement.cluster == "none")
         while concurrent.futures.wait([checked], _POLL_SECONDS).not_done:
@@ -45,7 +47,10 @@ def check_sweep(sweep: Sweep, folder: Path | None, stop: threading.Event) -> Wor
 
 
 def run_sweep(sweep: Sweep, folder: Path, stop: threading.Event, console: Console) -> None:
-    """Raises a RunError that lists the runs that failed, once all the others are done."""
+    """Trains the sweep's unfinished runs.
+
+    Raises a RunError that lists the runs that failed, once all the others are done.
+    """
     console.say(f"Checking {len(sweep.runs)} runs of {sweep.algorithm.upper()}.")
     if (workload := check_sweep(sweep, folder, stop)) is None:
         return

@@ -40,8 +40,10 @@ def record_runs(folder: Path, algorithm: str, runs: Mapping[str, TrainingSetting
                 "it was, or choose another --sweep_dir."
             )
     # A finished run will not train again, so its entry stays.
-    if news := {n: v for n, v in wanted.items() if n not in stored or not is_finished(folder / n, runs[n])}:
-        record = {"format_version": FORMAT_VERSION, "algorithm": algorithm, "runs": stored | news}
+    if entries := {
+        n: v for n, v in wanted.items() if n not in stored or not is_finished(folder / n, runs[n])
+    }:
+        record = {"format_version": FORMAT_VERSION, "algorithm": algorithm, "runs": stored | entries}
         write_atomically(folder / FILE_NAME, json.dumps(record) + "\n")
 
 

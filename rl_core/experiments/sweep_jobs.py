@@ -1,4 +1,4 @@
-"""What a sweep has its workers do. Only they load TensorFlow."""
+"""The jobs that a sweep runs in its workers. Only the workers load TensorFlow."""
 
 import contextlib
 import threading
@@ -25,7 +25,7 @@ def check_runs(
     is_local: bool,
     stop: threading.Event,
 ) -> bool:
-    """Builds the environment, network and learner of each. Returns whether any is convolutional."""
+    """Builds each run's environment, network and learner. Returns whether any is convolutional."""
     from rl_core.ops.devices import choose_devices
     from rl_core.training.setup import prepare_on_cpu
     from rl_core.transport.reverb.listening import require_usable
@@ -53,7 +53,7 @@ def check_runs(
 
 
 def train_run(load: LoadAlgorithm, settings: TrainingSettings, folder: Path, stop: threading.Event) -> bool:
-    """Returns whether it finished. What it prints goes to a log beside its folder."""
+    """Trains one run, and returns whether it finished. Its output goes to a log beside its folder."""
     from rl_core.api import train
 
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -72,4 +72,5 @@ def train_run(load: LoadAlgorithm, settings: TrainingSettings, folder: Path, sto
 
 
 def log_of(folder: Path) -> Path:
+    """Returns the path of the console log beside a run's folder."""
     return folder.with_name(f"{folder.name}.log")

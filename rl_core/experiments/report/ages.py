@@ -21,6 +21,7 @@ HeatMap = tuple[list[str], np.ndarray, np.ndarray]
 
 
 def age_section(groups: Sequence[Group]) -> Section | None:
+    """Returns the heat maps of buffer ages, or None if no group has more than one age."""
     section, rows = Section("Ages in the buffer", [_NOTE]), []
     for kind, meaning in _KINDS.items():
         if not (maps := {group.label: found for group in groups if (found := _heat_map(group, kind))}):

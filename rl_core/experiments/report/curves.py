@@ -23,6 +23,8 @@ _HOW_TO_READ = (
 
 
 class MeanCurve(NamedTuple):
+    """Holds a metric's mean over runs, its interval, and the number of runs at each point."""
+
     x: np.ndarray
     mean: np.ndarray
     low: np.ndarray
@@ -31,6 +33,7 @@ class MeanCurve(NamedTuple):
 
 
 def mean_curve(group: Group, metric: str, axis: str) -> MeanCurve | None:
+    """Averages `metric` over a group's runs on a common grid. Returns None if no run logged it."""
     pairs = [(run, series) for run in group.runs if len((series := run.series(metric)).values)]
     if not pairs:
         return None
@@ -53,6 +56,7 @@ def mean_curve(group: Group, metric: str, axis: str) -> MeanCurve | None:
 
 
 def curve_section(title: str, note: str, groups: Sequence[Group], metric: str) -> Section | None:
+    """Returns the plots of `metric` against frames and hours, or None if no run logged it."""
     section, rows = Section(title, [f"{note} {_HOW_TO_READ}"]), []
     for axis in AXES:
         curves = [(group, curve) for group in groups if (curve := mean_curve(group, metric, axis))]
@@ -67,7 +71,10 @@ def curve_section(title: str, note: str, groups: Sequence[Group], metric: str) -
 
 
 def _draw(curves: list[tuple[Group, MeanCurve]], metric: str, axis: str) -> Figure:
-    """Each environment has its own panels. A crowded one is split by all its settings but one."""
+    """Plots the groups' curves.
+
+    Each environment has its own panels. A crowded one is split by all its settings but one.
+    """
     environments = by_env([group for group, _ in curves])
     factors = [name for name in curves[0][0].factors if name != "env"]
     is_crowded = max(map(len, environments.values())) > _MOST_LINES_TOGETHER
@@ -83,10 +90,10 @@ def _draw(curves: list[tuple[Group, MeanCurve]], metric: str, axis: str) -> Figu
     figure, panels = panel_grid(list(lines), share_y=len(environments) == 1)
     for axes, panel in zip(panels, lines.values(), strict=False):
         for name, curve in panel:
-            whole = curve.runs == curve.runs[0]
+            has_all_runs = curve.runs == curve.runs[0]
             marker = "o" if len(curve.x) == 1 else ""
             axes.plot(curve.x, curve.mean, ":", color=colours[name], linewidth=1)
-            axes.plot(curve.x[whole], curve.mean[whole], color=colours[name], marker=marker)
+            axes.plot(curve.x[has_all_runs], curve.mean[has_all_runs], color=colours[name], marker=marker)
             axes.fill_between(curve.x, curve.low, curve.high, color=colours[name], alpha=0.15, linewidth=0)
         axes.set_ylabel(metric)
         label_axis(axes, axis)
@@ -100,7 +107,10 @@ def _draw(curves: list[tuple[Group, MeanCurve]], metric: str, axis: str) -> Figu
 
 
 def _best_to_colour(groups: Sequence[Group], factors: Sequence[str]) -> str:
-    """Numbers suit colours better than names do. Failing that, the setting with the most values."""
+    """Returns the setting to tell apart by colour.
+
+    Numbers suit colours better than names do. Failing that, the setting with the most values.
+    """
 
     def merit(name: str) -> tuple[bool, bool, int]:
         values = {group.factors[name] for group in groups}

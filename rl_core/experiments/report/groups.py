@@ -11,6 +11,8 @@ from rl_core.settings.fields import Scope, format_value
 
 @dataclass(frozen=True)
 class Group:
+    """Holds runs that share their settings, such as the seeds of one configuration."""
+
     factors: dict[str, Any]
     """The settings that name it."""
     runs: list[RunData]
@@ -30,14 +32,17 @@ class Group:
         return [run for run in scored if run.is_finished] or scored
 
     def without(self, *names: str) -> str:
+        """Returns the group's label without the settings in `names`."""
         return describe({name: value for name, value in self.factors.items() if name not in names})
 
 
 def describe(factors: dict[str, Any]) -> str:
+    """Formats settings as comma-separated name=value pairs."""
     return ", ".join(f"{name}={format_value(value)}" for name, value in factors.items())
 
 
 def has_spread(runs: Iterable[RunData]) -> bool:
+    """Returns whether the runs have more than one seed."""
     return len({run.settings.get("seed") for run in runs}) > 1
 
 
@@ -53,6 +58,8 @@ def differing_settings(runs: Sequence[RunData], scopes: Mapping[str, Scope]) -> 
 
 
 def group_runs(runs: Sequence[RunData], scopes: Mapping[str, Scope]) -> list[Group]:
+    """Groups runs by the settings that differ, and returns the groups sorted by their values."""
+
     def precedence(name: str) -> tuple[bool, bool]:
         return name not in ("algorithm", "env"), not any(f"{name}=" in run.name for run in runs)
 
@@ -66,6 +73,7 @@ def group_runs(runs: Sequence[RunData], scopes: Mapping[str, Scope]) -> list[Gro
 
 
 def sort_key(value: Any) -> tuple[bool, float, str]:
+    """Returns a key that sorts numbers first, by value, and the rest as text."""
     is_number = isinstance(value, int | float)
     return not is_number, value if is_number else 0, str(value)
 

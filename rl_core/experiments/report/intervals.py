@@ -9,13 +9,15 @@ _RESAMPLES, _PERCENTILES = 2000, (2.5, 97.5)
 
 
 class Estimate(NamedTuple):
+    """Holds a statistic and, if there is one, its 95% interval."""
+
     value: float
     low: float | None = None
     high: float | None = None
 
 
 def interquartile_mean(samples: np.ndarray) -> np.ndarray:
-    """Along the last axis, without the lowest and the highest quarter, rounded down."""
+    """Returns the mean along the last axis without the lowest and the highest quarter, rounded down."""
     cut = samples.shape[-1] // 4
     return np.sort(samples)[..., cut : samples.shape[-1] - cut].mean(axis=-1)
 
@@ -23,7 +25,10 @@ def interquartile_mean(samples: np.ndarray) -> np.ndarray:
 def estimate(
     strata: Sequence[Sequence[float]], statistic: Callable[[list[np.ndarray]], np.ndarray], has_spread: bool
 ) -> Estimate:
-    """Each stratum, such as a game's seeds, is resampled on its own along the last axis."""
+    """Returns `statistic` of the strata, with a stratified bootstrap interval if `has_spread`.
+
+    Each stratum, such as a game's seeds, is resampled on its own along the last axis.
+    """
     arrays = [np.asarray(stratum, float) for stratum in strata]
     value = float(statistic(arrays))
     if not has_spread:
@@ -38,7 +43,7 @@ def pooled_interquartile_mean(strata: list[np.ndarray]) -> np.ndarray:
 
 
 def band(curves: np.ndarray) -> np.ndarray:
-    """The interval [2, points] of the mean of `curves` [runs, points]."""
+    """Returns the bootstrap interval [2, points] of the mean of `curves` [runs, points]."""
     count = len(curves)
     weights = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES) / count
     return np.percentile(weights @ curves, _PERCENTILES, axis=0)

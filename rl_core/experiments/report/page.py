@@ -22,6 +22,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 class Table(NamedTuple):
+    """Holds a table that is written as a CSV file and may be shown on the page."""
+
     name: str
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -32,6 +34,8 @@ class Table(NamedTuple):
 
 @dataclass
 class Section:
+    """Holds one section of the page: its notes, plots and tables."""
+
     title: str
     notes: list[str] = field(default_factory=list)
     figures: dict[str, Figure] = field(default_factory=dict)
@@ -39,6 +43,7 @@ class Section:
 
 
 def write_page(sections: Sequence[Section], folder: Path) -> Path:
+    """Writes the page and its PNG and CSV files to `folder`, and returns the page's path."""
     pictures = {name: _png(figure) for section in sections for name, figure in section.figures.items()}
     files = {f"{name}.png": picture for name, picture in pictures.items()}
     files |= {f"{table.name}.csv": _csv(table) for section in sections for table in section.tables}
@@ -78,7 +83,7 @@ def _cell(value: Any) -> str:
 
 def _csv(table: Table) -> bytes:
     def safe(value: Any) -> Any:
-        """A spreadsheet runs text that starts like a formula."""
+        """Escapes text that starts like a formula, which a spreadsheet would run."""
         if isinstance(value, str) and (
             value.startswith(_FORMULA_STARTS) or value.lstrip()[:1] in set("=+-@")
         ):

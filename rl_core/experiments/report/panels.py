@@ -17,7 +17,7 @@ _COLUMNS, _LONGEST_NAME = 3, 100
 
 
 def panel_grid(titles: Sequence[str], share_y: bool = False) -> tuple[Figure, list[Axes]]:
-    """A panel for each title, up to a limit that the figure then states."""
+    """Creates a panel for each title, up to a limit that the figure then states."""
     count = min(len(titles), MOST_PANELS)
     columns = 2 if count == 4 else min(count, _COLUMNS)
     rows = math.ceil(count / columns)
@@ -34,7 +34,7 @@ def panel_grid(titles: Sequence[str], share_y: bool = False) -> tuple[Figure, li
 
 
 def row_figure(labels: Sequence[str], titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
-    """Panels side by side, with a row for each label, from the top down."""
+    """Creates panels side by side, with a row for each label, from the top down."""
     shown = [shorten(label, 60) for label in labels[:MOST_ROWS]]
     figure = Figure((4 + 3.7 * len(titles), 1.3 + 0.26 * len(shown)), layout="constrained")
     panels = list(figure.subplots(1, len(titles), sharey=True, squeeze=False)[0])
@@ -57,6 +57,7 @@ def label_axis(axes: Axes, axis: str) -> None:
 
 
 def by_env(groups: Sequence[Group]) -> dict[str, list[Group]]:
+    """Returns the groups of each environment."""
     parts = collections.defaultdict(list)
     for group in groups:
         parts[group.env].append(group)
@@ -64,7 +65,7 @@ def by_env(groups: Sequence[Group]) -> dict[str, list[Group]]:
 
 
 def shorten(text: str, length: int = _LONGEST_NAME, width: int = _LONGEST_NAME) -> str:
-    """A user's name as Matplotlib should draw it, with no $ taken for a formula."""
+    """Shortens and wraps a user's name for Matplotlib, and escapes $ so that it starts no formula."""
     printable = "".join(character if character.isprintable() else "?" for character in text)
     short = printable if len(printable) <= length else f"{printable[: length - 1]}…"
     return textwrap.fill(short, width).replace("$", r"\$")

@@ -18,7 +18,7 @@ _BASELINE, _DEGREE, _TOLERANCE = "uniform", 3, 1e-8
 
 
 class Points(NamedTuple):
-    """One entry for each point of each run's curve."""
+    """Holds the regression's data, with one entry for each point of each run's curve."""
 
     run: np.ndarray
     sampler: np.ndarray
@@ -28,6 +28,8 @@ class Points(NamedTuple):
 
 
 class Inference(NamedTuple):
+    """Holds the standard errors, p-values and margins of some estimates."""
+
     error: np.ndarray
     p: np.ndarray
     margin: np.ndarray
@@ -35,6 +37,8 @@ class Inference(NamedTuple):
 
 
 class Effects(NamedTuple):
+    """Holds estimates, with inference under independent and under clustered errors."""
+
     value: np.ndarray
     independent: Inference
     """As in the thesis, which counts every point as independent."""
@@ -43,6 +47,8 @@ class Effects(NamedTuple):
 
 
 class Fit:
+    """Fits one of the three models by ordinary least squares."""
+
     def __init__(self, points: Points, model: int) -> None:
         columns = _without_aliases(_columns(points, model))
         self.terms, self.design = list(columns), np.column_stack(list(columns.values()))
@@ -52,7 +58,7 @@ class Fit:
         return self.effects(np.eye(len(self.terms)))
 
     def effects(self, contrasts: np.ndarray) -> Effects:
-        """Each row of `contrasts` weighs the coefficients."""
+        """Estimates linear contrasts. Each row of `contrasts` weighs the coefficients."""
         value = contrasts @ self.result.params
         plain = np.sqrt(np.einsum("ij,jk,ik->i", contrasts, self.result.cov_params(), contrasts))
         clustered = _clustered_errors(self.design, self.result.resid, self._runs, contrasts)
@@ -60,7 +66,7 @@ class Fit:
 
 
 def samplers_in(points: Points) -> list[str]:
-    """The first is the baseline."""
+    """Returns the samplers' names, with the baseline first."""
     return sorted(set(points.sampler.tolist()), key=lambda name: (name != _BASELINE, name))
 
 
@@ -77,7 +83,7 @@ def _columns(points: Points, model: int) -> dict[str, np.ndarray]:
 
 
 def _polynomials(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Orthonormal, as R's poly() makes them, up to the degree that the distinct values allow."""
+    """Returns orthonormal polynomials like R's poly(), up to the degree that the distinct values allow."""
     degree = min(_DEGREE, len(np.unique(values)) - 1)
     centred = (values - values.mean()) / (np.ptp(values) or 1)
     basis, triangle = np.linalg.qr(np.vander(centred, degree + 1, increasing=True))
@@ -99,7 +105,7 @@ def _without_aliases(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 def _clustered_errors(
     design: np.ndarray, residuals: np.ndarray, runs: np.ndarray, contrasts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Errors and degrees of freedom by Bell and McCaffrey (2002), known as CR2.
+    """Returns clustered errors and degrees of freedom by Bell and McCaffrey (2002), known as CR2.
 
     The usual clustered errors, which statsmodels has, reject far too often with three runs to a cell.
     """

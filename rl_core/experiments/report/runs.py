@@ -18,6 +18,8 @@ AXES = ("frames", "hours")
 
 
 class Series(NamedTuple):
+    """Holds a metric's values, with the frames and hours at each."""
+
     frames: np.ndarray
     hours: np.ndarray
     values: np.ndarray
@@ -25,7 +27,10 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True)
 class RunData:
-    """A population counts as one run, and stands for its median member."""
+    """Holds one run's settings and a sample of its logs.
+
+    A population counts as one run, represented by its median member.
+    """
 
     name: str
     folder: Path
@@ -53,7 +58,10 @@ class RunData:
         return self.returns if metric == "return" else _series(self.metrics, metric)
 
     def first_reaching(self, threshold: float) -> tuple[float, float] | None:
-        """The frames and hours at which the recent mean first got there. It reads every episode."""
+        """Returns the frames and hours at which the recent mean return first reached `threshold`.
+
+        It reads every episode.
+        """
         series = self.returns
         if _is_plain(self.settings, self.metrics):
             series = _series(read_lines(self.folder / "episodes.jsonl"), "return")
@@ -66,7 +74,7 @@ class RunData:
 
 
 def load_runs(roots: Sequence[Path]) -> tuple[list[RunData], list[str]]:
-    """The runs in and below `roots`, and why any could not be read."""
+    """Returns the runs in and below `roots`, and why any could not be read."""
     folders = list(dict.fromkeys(folder for root in roots for folder in _run_folders(root)))
     if not folders:
         raise InputError(f"{roots[0]} holds no run. Pass a --run_dir, a --sweep_dir, or a folder of them.")
@@ -118,7 +126,7 @@ def _load(folder: Path, name: str) -> RunData:
 
 
 def _is_plain(settings: dict[str, Any], metrics: list[dict[str, Any]]) -> bool:
-    """Whether it is one agent on one task, so that its episodes can be averaged as they come."""
+    """Returns whether the run is one agent on one task, so that its episodes can be averaged in order."""
     return settings["algorithm"] != "pbt" and not (metrics and any("return/" in key for key in metrics[-1]))
 
 

@@ -27,7 +27,7 @@ _NOTES = (
 
 
 def study_sections(groups: Sequence[Group]) -> Iterator[Section]:
-    """One for each combination of the other settings that differ."""
+    """Yields the regression sections for each combination of the other settings that differ."""
     studies = collections.defaultdict(list)
     for group in groups:
         if all(name in group.runs[0].settings for name in _FACTORS):
@@ -48,7 +48,7 @@ def study_sections(groups: Sequence[Group]) -> Iterator[Section]:
 
 
 def _points(runs: Sequence[RunData], metric: str, axis: str) -> Points | None:
-    """Every run is read at the same values of x, as far as it goes."""
+    """Samples every run's curve at the same values of x, as far as the run goes."""
     curves = [
         (run, getattr(one, axis), one.values) for run in runs if len((one := run.series(metric)).values) > 1
     ]
@@ -97,7 +97,7 @@ def _section(title: str, name: str, points: Points, metric: str) -> Section:
 
 
 def _cell_effects(fit: Fit, points: Points) -> tuple[str, list[str], Effects]:
-    """Each combination's main effects and interaction together: the thesis's Metrics 9 and 11."""
+    """Returns each combination's main effects and interaction together: the thesis's Figures 9 and 11."""
     rows = {}
     for sampler in samplers_in(points):
         for size in np.unique(points.size[points.sampler == sampler]):
@@ -112,7 +112,10 @@ def _rows(effects: Effects) -> list[list[float]]:
 
 
 def _draw_coefficients(fits: dict[int, Fit], coefficients: dict[int, Effects]) -> Figure:
-    """The constant and the polynomials are on other scales, so only the table has them."""
+    """Plots each model's coefficients.
+
+    The constant and the polynomials are on other scales, so only the table has them.
+    """
     every = dict.fromkeys(term for fit in fits.values() for term in fit.terms)
     terms = [term for term in every if not term.startswith(("constant", "poly"))]
     figure, panels = row_figure(terms, [f"model {model}" for model in fits])

@@ -1,4 +1,4 @@
-"""Final scores, as they are and against human play."""
+"""The report's final scores, raw and human-normalised."""
 
 import collections
 import statistics
@@ -18,11 +18,13 @@ _ENOUGH_SEEDS = 10
 
 
 def final_score(group: Group) -> Estimate:
+    """Returns the interquartile mean of a group's scores, with its interval."""
     scores = [run.score for run in group.scored if run.score is not None]
     return estimate([scores], pooled_interquartile_mean, has_spread(group.scored))
 
 
 def score_section(groups: Sequence[Group], threshold: float | None) -> Section | None:
+    """Returns the section on final scores, or None if no run has a score."""
     if not (groups := [group for group in groups if group.scored]):
         return None
     section = Section("Final scores", list(_notes(groups)))
@@ -41,6 +43,7 @@ def score_section(groups: Sequence[Group], threshold: float | None) -> Section |
 
 
 def human_section(groups: Sequence[Group]) -> Section | None:
+    """Returns the section on human-normalised scores, or None if no Atari game has a score."""
     per_game = []
     agents: dict[str, dict[str, list[tuple[RunData, float]]]] = collections.defaultdict(dict)
     for group in groups:

@@ -17,8 +17,9 @@ _NOTE = (
 
 
 def throughput_section(groups: Sequence[Group]) -> Section | None:
+    """Returns the section on speed and waiting times, or None if no run has logged any."""
     rows = [
-        (group.label, *map(statistics.fmean, zip(*map(_figures, runs), strict=True)))
+        (group.label, *map(statistics.fmean, zip(*map(_metrics, runs), strict=True)))
         for group in groups
         if (runs := [run for run in group.runs if run.last["seconds"] > 0])
     ]
@@ -39,7 +40,7 @@ def throughput_section(groups: Sequence[Group]) -> Section | None:
     return Section("Throughput", [_NOTE], {"throughput": figure}, [table])
 
 
-def _figures(run: RunData) -> tuple[float, ...]:
+def _metrics(run: RunData) -> tuple[float, ...]:
     seconds = run.last["seconds"]
     return run.last["frames"] / seconds, seconds / 3600, _wait(run, "actor"), _wait(run, "learner")
 
