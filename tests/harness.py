@@ -91,3 +91,10 @@ def read_lines(path):
 
 def same_weights(first, second):
     return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
+
+
+def snapshot(folder):
+    """Every file below `folder`, with its content and the time at which it was last written."""
+    return {
+        path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()
+    }

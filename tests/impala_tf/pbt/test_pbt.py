@@ -22,7 +22,16 @@ from rl_core import InputError, load_export
 from rl_core.settings.fields import override
 from rl_core.storage.checkpoints import Progress
 from rl_core.storage.population import Member, Population, Round, member_folder, read_population
-from tests.harness import SMALL, make_actor, read_lines, same_weights, small_network, small_settings, task
+from tests.harness import (
+    SMALL,
+    make_actor,
+    read_lines,
+    same_weights,
+    small_network,
+    small_settings,
+    snapshot,
+    task,
+)
 
 VALUES = {"learning_rate": 0.02, "entropy_cost": 0.3, "optimizer_epsilon": 0.5, "max_gradient_norm": 0.7}
 
@@ -224,3 +233,9 @@ def test_a_population_survives_a_signal_and_a_kill_and_exports_its_best(tmp_path
     best = impala_tf.load(member_folder(folder, int(np.argmax(rounds[-1].fitness))))
     assert (load_export(folder / "export").act([1], greedy=True) == best.act([1], greedy=True)).all()
     assert (folder / "lineage.png").read_bytes().startswith(b"\x89PNG")
+    assert same_weights(impala_tf.load(folder).network.weights, best.network.weights)
+
+    (folder / "export" / "notes.txt").write_text("mine")
+    before = snapshot(folder)
+    again = subprocess.run([*command, "--discount=0.5"], capture_output=True, text=True, timeout=300)
+    assert "Not applied: --discount=0.5 (was 0.99)" in again.stdout and snapshot(folder) == before

@@ -11,7 +11,7 @@ from launchers.study import read_study
 from rl_core.errors import InputError
 from rl_core.settings.fields import flat_values
 from rl_core.storage.folder import lock_folder
-from tests.harness import read_lines, task
+from tests.harness import read_lines, snapshot, task
 from tests.processes import command, latest, run
 
 STUDIES = sorted(path.name for path in (Path(launchers.__file__).parent / "flags" / "sweep").iterdir())
@@ -129,3 +129,11 @@ def test_a_sweep_lists_stops_resumes_and_goes_on_past_a_failure(tmp_path, start)
     assert resumed.returncode == 1 and "1 of 2 runs failed" in resumed.stderr and "gearbox" in resumed.stderr
     assert f"Resuming from {saved:,} frames" in good.with_suffix(".log").read_text()
     assert read_lines(good / "metrics.jsonl")[-1]["frames"] >= saved + 5000 and (good / "export").exists()
+
+
+def test_a_finished_sweep_is_left_as_it_is(tmp_path):
+    flags = ["--base=cartpole.flags", f"--sweep_dir={tmp_path}"]
+    assert run("sweep", *flags, "--total_frames=200").returncode == 0
+    before = snapshot(tmp_path)
+    assert "All 1 runs are done" in run("sweep", *flags, "--total_frames=100", "--log_seconds=9").stdout
+    assert snapshot(tmp_path) == before
