@@ -26,7 +26,7 @@ class EvaluationSettings(StoredRun):
     output_dir: str | None = option(None, "Where results go. Default: the run's folder, or the export's.")
     episodes: int = option(30, "Episodes to play, in each task if there are several.", at_least=1)
     greedy: bool = option(False, "Take the most likely action in place of a sample.")
-    video: bool = option(False, "Film the first episode, as evaluation.mp4.")
+    video: bool = option(False, "Record the first episode as evaluation.mp4.")
     seed: int = option(0, "Seeds environments and actions.", at_least=0)
     max_episode_frames: int | None = option(None, "Time limit. Default: training's.", at_least=1, below=2**31)
     sticky_actions: float | None = option(

@@ -21,7 +21,7 @@ class DivergedError(RunError):
 def explain(error: BaseException) -> str:
     """Returns the message to exit with, after the traceback of any cause in code that is not ours."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"Error: the disk is full ({error}). What was saved is whole. Free some space, and run again."
+        return f"Error: the disk is full ({error}). What was saved is intact. Free some space, and run again."
     is_expected = isinstance(error, InputError | RunError | OSError)
     cause = error.__cause__ if is_expected else error
     return f"{''.join(traceback.format_exception(cause)) if cause else ''}Error: {error}"

@@ -83,7 +83,7 @@ class Checkpoints:
             if os.strerror(errno.ENOSPC) in reason:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from None
             raise RunError(
-                f"{path} could not be written; the checkpoints before it are whole. {reason}"
+                f"{path} could not be written; the checkpoints before it are intact. {reason}"
             ) from None
         for old in {*self.newest_first()[_NEWEST_KEPT:]} - {*self.best()}:
             remove_owned_folder(old, CHECKPOINT_FILES)

@@ -103,7 +103,9 @@ def read_record(folder: Path) -> RunRecord:
         return RunRecord(record["algorithm"], dict(record["settings"]), hardware, changes)
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"{folder} has no run.json. Pass the --run_dir that training printed.") from error
-    except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} cannot be read ({error!r}). Restore it from a copy.") from error
 
 

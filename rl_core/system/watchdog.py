@@ -126,7 +126,7 @@ class Watchdog:
                 exit_now(1)
             if hang := _main_thread_hangs.check([threading.main_thread()]):
                 exit_now(1, f"Error: {hang}")
-        late = f"Still busy {self._grace_seconds:g} s after the signal, so stopping now. All saves are whole."
+        late = f"Still busy {self._grace_seconds:g} s after the signal, so stopping now. Saves are intact."
         exit_now(128 + (self.received or 0), late if self._grace_seconds else "")
 
 

@@ -46,7 +46,7 @@ class MetricsTracker:
         return time.monotonic() - self._started
 
     @property
-    def has_news(self) -> bool:
+    def has_updates(self) -> bool:
         """Whether any update has been counted since the last line."""
         return bool(self._updates)
 

@@ -44,7 +44,7 @@ class Recorder:
 
     def _report(self, save: bool) -> None:
         progress = self._progress
-        if self._tracker.has_news:
+        if self._tracker.has_updates:
             line = self._tracker.end_interval()
             for callback in self._callbacks:
                 callback.on_log(self._run, line)

@@ -1,4 +1,4 @@
-"""Stands in for ALE's vector environment, which hides RAM, where the room is to be read."""
+"""Plays the games whose room is read from RAM, which ALE's vector environment hides."""
 
 import multiprocessing
 import subprocess
@@ -20,7 +20,7 @@ class AtariProcesses:
     """Spreads games over worker processes, since a lone emulator holds the GIL. `info` gains `room`."""
 
     def __init__(self, game: str, size: int, processes: int, **options: Any) -> None:
-        """`options` are those of `AtariVectorEnv` that `worker.Game` lists."""
+        """Starts the workers. `options` are those of `AtariVectorEnv` that `worker.Game` lists."""
         self._shares = np.array_split(np.arange(size), processes)
         self._workers = []
         for share in self._shares:

@@ -22,13 +22,13 @@ class ReferenceScores(NamedTuple):
     impala_deep: float
 
     def human_normalised(self, score: float) -> float:
-        """0 for random play and 1 for the human."""
+        """Rescales `score` so that random play gets 0 and the human 1."""
         return (score - self.random) / (self.human - self.random)
 
 
 @functools.cache
 def reference_scores() -> dict[str, ReferenceScores]:
-    """By the ROM's name, such as `space_invaders`."""
+    """Returns each game's published scores by its ROM's name, such as `space_invaders`."""
     rows = csv.DictReader(Path(__file__).with_name("atari57.csv").read_text(encoding="utf-8").splitlines())
     return {row["game"]: ReferenceScores(*(float(row[f]) for f in ReferenceScores._fields)) for row in rows}
 
@@ -38,7 +38,10 @@ def published_scores(task: str) -> ReferenceScores | None:
 
 
 def human_normalised_summary(means: Mapping[str, float]) -> dict[str, float]:
-    """Over the tasks, or empty unless each has a human score."""
+    """Sums up the tasks' mean returns, as section 5.3 of the IMPALA paper does.
+
+    The result is empty unless every task has a human score.
+    """
     normalised = []
     for task, mean in means.items():
         if (reference := published_scores(task)) is None:
@@ -52,5 +55,5 @@ def human_normalised_summary(means: Mapping[str, float]) -> dict[str, float]:
 
 
 def fitness(means: Mapping[str, float]) -> float:
-    """The mean capped human-normalised score, or the mean return where there is no human score."""
+    """Returns the mean capped human-normalised score, or the mean return where there is no human score."""
     return human_normalised_summary(means).get("mean_capped", statistics.fmean(means.values()))

@@ -28,7 +28,7 @@ def atari_games() -> dict[str, str]:
 
 
 def find_game(env: str) -> str | None:
-    """The ROM that `env` names in any of its spellings, or None if it is no Atari game."""
+    """Returns the ROM that `env` names in any of its spellings, or None if it is no Atari game."""
     registered = gymnasium.registry.get(env)
     if registered is not None and not str(registered.entry_point).startswith("ale_py"):
         return None
@@ -38,13 +38,15 @@ def find_game(env: str) -> str | None:
 
 
 def _full_action_indices(legal: list[Action]) -> np.ndarray:
-    """Each of the 18 actions' place among a game's legal ones. A game with no button ignores it."""
+    """Maps each of the 18 actions to one of a game's legal ones. A game with no button ignores it."""
     names = [action.name for action in legal]
     wanted = [Action(value).name for value in range(_FULL_ACTION_COUNT)]
     return np.array([names.index(n if n in names else n.removesuffix("FIRE") or "NOOP") for n in wanted])
 
 
 class AtariSimulator:
+    """The `Simulator` of one Atari game, under the protocol that the settings give."""
+
     frames_per_second = 60 / _ACTION_REPEAT
     _games: Any
 

@@ -15,6 +15,8 @@ from ale_py import Action, ALEInterface, LoggerMode, roms
 
 
 class Game:
+    """One emulator, with the frame skip, pooling and resets of ALE's vector environment."""
+
     def __init__(
         self,
         game: str,

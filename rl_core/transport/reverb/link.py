@@ -26,7 +26,7 @@ class LearnerStatus(NamedTuple):
 
 
 class LearnerLink:
-    """It serves one start of the learner: the one that `find` found."""
+    """Connects an actor to one start of the learner: the one that `find` found."""
 
     def __init__(self, host: str, port: int) -> None:
         bypass_proxies(host)
@@ -37,10 +37,10 @@ class LearnerLink:
         """Why `find` last failed."""
 
     def find(self) -> dict[str, Any] | None:
-        """The learner's handshake, or None if it is not there yet."""
+        """Connects, and returns the learner's handshake, or None if it is not there yet."""
         try:
             # gRPC waits ever longer between attempts, so it gets its first only when the port is open.
-            self._knock()
+            self._probe_port()
             self._client = reverb.Client(self.address)
             if (status := self.status()) is None:
                 raise LinkError("it does not answer as Reverb does")
@@ -53,7 +53,7 @@ class LearnerLink:
             return None
 
     def status(self) -> LearnerStatus | None:
-        """None if there is no answer."""
+        """Asks the learner for its status. Returns None if there is no answer."""
         try:
             tables = self._client.server_info(timeout=_ANSWER_SECONDS)
         except (reverb.errors.ReverbError, RuntimeError):
@@ -65,9 +65,9 @@ class LearnerLink:
         return LearnerStatus(next(iter(tables)).partition("/")[2], posts)
 
     def is_refused(self) -> bool:
-        """Whether the learner's host says that nothing listens. A cut link says nothing."""
+        """Returns whether the learner's host says that nothing listens. A cut link says nothing."""
         try:
-            self._knock()
+            self._probe_port()
         except OSError as error:
             return isinstance(error, ConnectionRefusedError)
         return False
@@ -92,7 +92,7 @@ class LearnerLink:
     def close(self) -> None:
         self._closed.set()
 
-    def _knock(self) -> None:
+    def _probe_port(self) -> None:
         socket.create_connection((self._host.strip("[]"), self._port), _ANSWER_SECONDS).close()
 
     def _read(self, kind: str, seconds: float) -> np.ndarray:
@@ -105,7 +105,7 @@ class LearnerLink:
         return future.result()
 
     def _start_read(self, kind: str) -> concurrent.futures.Future:
-        """Reverb's reads have no timeout, so each has a thread that can be left behind."""
+        """Reads a notice on a thread that can be left behind, since Reverb's reads have no timeout."""
         future: concurrent.futures.Future = concurrent.futures.Future()
 
         def read() -> None:

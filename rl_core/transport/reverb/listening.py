@@ -11,7 +11,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 def local_host(listen: str) -> str:
-    """The address at which this process reaches a server that listens as `--listen` says."""
+    """Returns the address at which this process reaches a server that listens as `--listen` says."""
     if listen in ("loopback", "all"):
         return _LOOPBACK
     addresses = {
@@ -29,7 +29,7 @@ def local_host(listen: str) -> str:
 
 
 def bypass_proxies(host: str) -> None:
-    """gRPC would send even this process's calls to itself through a proxy, if one is set."""
+    """Exempts `host` from any proxy, through which gRPC would send even this process's calls to itself."""
     exempt = os.environ.get("no_grpc_proxy", os.environ.get("no_proxy", "")).split(",")  # noqa: SIM112
     os.environ["no_grpc_proxy"] = ",".join(sorted({host.strip("[]"), *exempt} - {""}))  # noqa: SIM112
 

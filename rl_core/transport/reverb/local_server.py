@@ -9,6 +9,8 @@ from rl_core.transport.reverb.listening import bypass_proxies, confine, local_ho
 
 
 class LocalServer:
+    """A Reverb server that only this machine can reach, unless `listen` names an interface or is all."""
+
     def __init__(
         self, tables: Sequence[reverb.Table], port: int | None = None, listen: str = "loopback"
     ) -> None:
@@ -28,5 +30,5 @@ class LocalServer:
         self.client = reverb.Client(self.address)
 
     def close(self) -> None:
-        """Close the writers first: stopping the server does not release a blocked one."""
+        """Stops the server. Close the writers first, since this does not release a blocked one."""
         self._server.stop()
