@@ -21,6 +21,7 @@ from launchers.command import run_command
 from launchers.command_line import parse_settings
 from rl_core.errors import InputError, RunError
 from rl_core.settings.fields import Checked, option, override
+from rl_core.settings.placement import PlacementSettings
 from rl_core.settings.training import TrainingSettings
 from rl_core.system.console import Console
 
@@ -67,6 +68,8 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     if not arguments or (name := arguments[0]) not in DEFAULTS:
         raise InputError(f"Name the algorithm first.\n\n{__doc__}")
     flags = parse_settings(arguments[1:], Flags(SoakSettings(), DEFAULTS[name]), __doc__, name)
+    if flags.training.placement != PlacementSettings():
+        raise InputError("A soak is one whole run on this machine. Leave out --role and --cluster.")
 
     from tensorflow.python.framework import func_graph
 

@@ -85,7 +85,12 @@ class Unroll(_UnrollFields):
 
     @property
     def room(self) -> Array:
-        return self.extras["room"]
+        return self.extras and self.extras["room"]
+
+    def _replace(self, **fields: Any) -> "Unroll":
+        if "room" in fields:
+            fields["extras"] = {**self.extras, "room": fields.pop("room")}
+        return super()._replace(**fields)
 
 
 class Transitions(NamedTuple):

@@ -20,11 +20,10 @@ from rl_core.environments.specs import EnvironmentSpec
 from rl_core.errors import InputError, RunError
 from rl_core.evaluation.export import export_run, require_replaceable
 from rl_core.settings.fields import override
-from rl_core.settings.text import describe_change
 from rl_core.storage.folder import EXPORT, folder_for, has_trained, is_export_due, lock_folder, set_export_due
 from rl_core.storage.migrations import fit_to_stored_run
 from rl_core.storage.population import PBT, Population, read_population
-from rl_core.storage.record import PendingRecord, read_record, require_resumable
+from rl_core.storage.record import PendingRecord, read_record, record_early_end, require_resumable
 from rl_core.system.console import Console, short_count
 from rl_core.system.files import write_atomically
 from rl_core.training.resolve import resolve
@@ -61,6 +60,7 @@ def train_population(
         population, record = _start_or_resume(folder, settings)
         if population.frames >= settings.run.total_frames:
             console.say(already_finished(population.frames, record.changes))
+            record_early_end(folder, settings, population.frames)
         else:
             require_replaceable(folder / EXPORT)
             turn_frames = _announce_turns(population, record, folder, settings, spec, pool, console)
@@ -87,16 +87,15 @@ def train_population(
 def _start_or_resume(folder: Path, settings: PbtSettings) -> tuple[Population, PendingRecord]:
     require_resumable(folder, PBT, settings)
     if not has_trained(folder):
-        population, record = first_population(settings), PendingRecord(folder, PBT, settings, frames=0)
+        population, record = first_population(settings), PendingRecord(folder, PBT, settings)
         record.write()
         population.write(folder)
         return population, record
-    stored, asked = read_record(folder).values["max_gradient_norm"], settings.optimization.max_gradient_norm
-    if asked != stored:
-        change = describe_change("max_gradient_norm", stored, asked)
-        raise InputError(f"The members have their own clip norms by now. Resume without {change}.")
     population = read_population(folder)
-    return population, PendingRecord(folder, PBT, settings, population.frames)
+    record = PendingRecord(folder, PBT, settings, read_record(folder), population.frames)
+    if change := record.changes.get("max_gradient_norm"):
+        raise InputError(f"The members have their own clip norms by now. Resume without {change}.")
+    return population, record
 
 
 def _announce_turns(
@@ -117,7 +116,9 @@ def _announce_turns(
         f"in turns of {short_count(turn_frames)} frames\nRun folder: {folder}"
     )
     if has_trained(folder):
-        console.say(f"Resuming after round {', '.join([str(len(population.rounds)), *record.changes])}.")
+        console.say(
+            f"Resuming after round {', '.join([str(len(population.rounds)), *record.changes.values()])}."
+        )
     if turn_frames < longest_episodes:
         console.say(
             "Warning: each turn starts new episodes, so those that reach the time limit never count. "

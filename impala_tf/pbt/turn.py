@@ -10,9 +10,9 @@ from impala_tf.settings import ImpalaSettings
 from rl_core.errors import DivergedError, InputError
 from rl_core.settings.fields import override
 from rl_core.storage.checkpoints import Progress
-from rl_core.storage.folder import has_trained
+from rl_core.storage.folder import NATIVE_LOG, has_trained
 from rl_core.storage.population import Member, member_folder
-from rl_core.system.console import Console
+from rl_core.system.console import Console, divert_native_stderr
 from rl_core.system.seeds import Stream, derive_seed
 from rl_core.training.lifecycle import open_run
 from rl_core.training.loop import learn
@@ -62,7 +62,11 @@ class Worker:
             **member.hyperparameters,
         )
         if not has_trained(folder):
-            with open_run(self._setup.rebuilt(settings), folder, self._stop, console) as run:
+            fresh = self._setup.rebuilt(settings)
+            with (
+                open_run(fresh, folder, self._stop, console) as run,
+                divert_native_stderr(folder / NATIVE_LOG),
+            ):
                 if not warm_up(run):
                     return None
         with open_run(self._setup._replace(settings=settings), folder, self._stop, console) as run:

@@ -12,14 +12,9 @@ from rl_core.evaluation.description import FILE_NAME, Description, write_descrip
 from rl_core.networks.actions import environment_moments, environment_spec, from_environment, to_environment
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.ops.distributions import Categorical, distribution_for
-from rl_core.storage.folder import EXPORT, set_export_due
+from rl_core.storage.folder import EXPORT, EXPORT_FILES, set_export_due
 from rl_core.system.files import atomic_folder
 from rl_core.trajectory import FIRST, MID, Step
-
-EXPORT_FILES = (
-    *("saved_model.pb", "fingerprint.pb", "policy_specs.pbtxt", FILE_NAME),
-    *("variables/variables.index", "variables/variables.data-*"),
-)
 
 
 def require_replaceable(path: Path) -> None:

@@ -65,12 +65,13 @@ def fit_to_stored_sweep(
     except InputError:  # There is no sweep yet, or `record_runs` will say what is wrong.
         return dict(runs)
     planned = {Path(name).parent: values for name, values in stored.items()}
-    trained = {Path(name).parent: values for name, values in stored.items() if has_trained(folder / name)}
+    has_begun = any(has_trained(folder / name) for name in stored)
     say_once, fitted = functools.cache(say), {}
     for name, settings in runs.items():
-        combination = Path(name).parent
-        settings = keep_shallow_pong(settings, planned.get(combination, {}))
-        fitted[name] = keep_initial_values(settings, trained.get(combination, {}), say_once)
+        own = planned.get(Path(name).parent, {})
+        fitted[name] = keep_shallow_pong(settings, own)
+        if has_begun:
+            fitted[name] = keep_initial_values(fitted[name], own or _shared_values(stored, name), say_once)
     return fitted
 
 
@@ -79,6 +80,14 @@ def unstarted_runs(folder: Path) -> list[str]:
     with contextlib.suppress(InputError):
         return [name for name in _read(folder)[1] if not (folder / name / "run.json").exists()]
     return []
+
+
+def _shared_values(stored: Mapping[str, Mapping[str, Any]], name: str) -> dict[str, Any]:
+    """Returns the values that all stored runs share, but for those that the new run `name` varies."""
+    first, *others = stored.values()
+    varied = {pair.partition("=")[0] for pair in Path(name).parent.name.split(",")}
+    shared = [flag for flag in first if all(other.get(flag) == first[flag] for other in others)]
+    return {} if "base" in varied else {flag: first[flag] for flag in shared if flag not in varied}
 
 
 def _as_setting(value: Any) -> Any:

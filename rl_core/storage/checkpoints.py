@@ -70,14 +70,20 @@ class Checkpoints:
         """Returns a list of the best checkpoint, empty if there is none yet."""
         return [path for path in self.newest_first() if path.name.endswith("-best")][:1]
 
-    def save(self, progress: Progress, is_best: bool = False) -> None:
-        """Writes a checkpoint atomically, and deletes those that are no longer kept."""
+    def save(
+        self, progress: Progress, is_best: bool = False, once_verified: Callable[[], None] = lambda: None
+    ) -> None:
+        """Writes a checkpoint atomically, and deletes those that are no longer kept.
+
+        `once_verified` is called when the checkpoint is known to be sound, just before it appears.
+        """
         path = self._folder / f"update-{progress.updates:09d}{'-best' if is_best else ''}"
         try:
             with atomic_folder(path, CHECKPOINT_FILES) as draft:
                 self._checkpoint.write(str(draft / "variables"))
                 _require_finite(draft, progress)
                 (draft / "progress.json").write_text(json.dumps(dataclasses.asdict(progress)))
+                once_verified()
         except (OSError, tf.errors.OpError) as error:
             reason = getattr(error, "strerror", None) or str(error)
             if os.strerror(errno.ENOSPC) in reason:

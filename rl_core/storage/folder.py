@@ -11,7 +11,11 @@ from pathlib import Path
 from rl_core.errors import InputError
 from rl_core.system.files import UNFINISHED_SUFFIX, local_path
 
-EXPORT = "export"
+EXPORT, NATIVE_LOG = "export", "libraries.log"
+EXPORT_FILES = (
+    *("saved_model.pb", "fingerprint.pb", "policy_specs.pbtxt", "preprocessing.json"),
+    *("variables/variables.index", "variables/variables.data-*"),
+)
 
 _LOCK, _EXPORT_DUE = ".lock", ".export_due"
 _LONGEST_NAME = 60  # A list of tasks can be longer than a file's name may be.

@@ -51,22 +51,24 @@ class PendingRecord:
     """The record that a run is to have once it has trained with `settings` from `frames` on."""
 
     def __init__(
-        self, folder: Path, algorithm: str, settings: TrainingSettings, frames: int, gpus: Sequence[str] = ()
+        self,
+        folder: Path,
+        algorithm: str,
+        settings: TrainingSettings,
+        earlier: RunRecord | None = None,
+        frames: int = 0,
+        gpus: Sequence[str] = (),
     ) -> None:
+        """Compares `settings` with `earlier`, the record of the `frames` so far, if there are any."""
         self._folder, self._algorithm, self._gpus = folder, algorithm, list(gpus)
-        self._settings = override(settings, run_dir=str(folder))
-        self._history: list[dict[str, Any]] = []
-        self._is_written = False
-        self.changes: list[str] = []
-        """The settings that differ from those of the frames so far, as the user is told them."""
-        if not frames:
-            return
-        stored = read_record(folder).up_to(frames)
-        self._history = stored.changes
-        if changed := _changed_values(stored, settings):
+        self._settings, self._is_written = override(settings, run_dir=str(folder)), False
+        self._history = list(earlier.changes) if earlier else []
+        changed = _changed_values(earlier, settings) if earlier else {}
+        if changed:
             before, after = ({name: pair[side] for name, pair in changed.items()} for side in (0, 1))
             self._history.append({"frames": frames, "before": before, "after": after})
-            self.changes = [describe_change(name, *pair) for name, pair in changed.items()]
+        self.changes = {name: describe_change(name, *pair) for name, pair in changed.items()}
+        """Each setting that differs from the earlier record's, as the user is told it."""
 
     def write(self) -> None:
         """Writes run.json and config.flags, on the first call only."""
@@ -124,6 +126,16 @@ def require_resumable(folder: Path, algorithm: str, settings: TrainingSettings) 
             f"The run in {folder} cannot be resumed with {', '.join(refused)}. Resume it with "
             f"--flagfile={folder / 'config.flags'}, or choose another --run_dir."
         )
+
+
+def record_early_end(folder: Path, settings: TrainingSettings, frames: int) -> None:
+    """Records the budget in `settings`, and nothing else, if it has ended a run short of its own."""
+    record, budget = read_record(folder), settings.run.total_frames
+    if budget <= frames < record.values["total_frames"]:
+        ended = override(record.settings(type(settings)()), total_frames=budget)
+        PendingRecord(
+            folder, record.algorithm, ended, record, frames, record.hardware.get("gpus", ())
+        ).write()
 
 
 def _changed_values(record: RunRecord, settings: TrainingSettings) -> dict[str, tuple[Any, Any]]:

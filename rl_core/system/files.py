@@ -1,6 +1,7 @@
 """Checks output paths, and writes files and folders atomically without losing any of the user's files."""
 
 import contextlib
+import glob
 import os
 import shutil
 import tempfile
@@ -62,6 +63,7 @@ def atomic_folder(path: Path, owned: Sequence[str]) -> Iterator[Path]:
     """
     path = path.resolve()
     draft, old = _draft_of(path), _draft_of(path.with_name(f"{path.name}.old"))
+    _undo_half_swap(path)
     draft.mkdir(parents=True)
     try:
         yield draft
@@ -76,6 +78,7 @@ def atomic_folder(path: Path, owned: Sequence[str]) -> Iterator[Path]:
         _sync(path.parent)
         shutil.rmtree(old, ignore_errors=True)
     finally:
+        _undo_half_swap(path)
         shutil.rmtree(draft, ignore_errors=True)
 
 
@@ -86,6 +89,13 @@ def remove_owned_folder(folder: Path, owned: Sequence[str]) -> None:
         shutil.rmtree(folder)
 
 
+def _undo_half_swap(path: Path) -> None:
+    """Brings back a folder that was moved aside for a new one that never took its place."""
+    for old in path.parent.glob(f".{glob.escape(path.name)}.old.*{UNFINISHED_SUFFIX}"):
+        if not path.exists():
+            old.rename(path)
+
+
 def _owned_files(folder: Path, owned: Sequence[str]) -> set[Path]:
     """Finds the files that match the patterns. A link is always the user's."""
     return {path for pattern in owned for path in folder.glob(pattern) if not path.is_symlink()}
@@ -93,7 +103,8 @@ def _owned_files(folder: Path, owned: Sequence[str]) -> set[Path]:
 
 def _carry_over(folder: Path, draft: Path, owned: Sequence[str]) -> None:
     """Copies the user's files. They are not moved, so that a kill at any moment leaves them in `folder`."""
-    replaced = _owned_files(folder, owned)
+    written = {folder / path.relative_to(draft) for path in draft.rglob("*") if path.is_file()}
+    replaced = _owned_files(folder, owned) | written
 
     def ignore(parent: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(parent, name) in replaced]

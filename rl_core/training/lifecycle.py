@@ -16,17 +16,17 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from rl_core.algorithm import Algorithm
-from rl_core.errors import RunError
-from rl_core.evaluation.description import Description, describe_policy
+from rl_core.errors import InputError, RunError
+from rl_core.evaluation.description import Description, describe_policy, read_description
 from rl_core.evaluation.export import export_run, require_replaceable
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.ops.devices import gpu_names
 from rl_core.settings.fields import override
 from rl_core.settings.training import PLAIN, TrainingSettings
 from rl_core.storage.checkpoints import Checkpoints, Progress
-from rl_core.storage.folder import EXPORT, folder_for, has_trained, is_export_due, lock_folder
-from rl_core.storage.record import PendingRecord, require_resumable
-from rl_core.system.console import Console
+from rl_core.storage.folder import EXPORT, NATIVE_LOG, folder_for, has_trained, is_export_due, lock_folder
+from rl_core.storage.record import PendingRecord, read_record, record_early_end, require_resumable
+from rl_core.system.console import Console, divert_native_stderr
 from rl_core.training.actors import StartActors, dismiss_actors
 from rl_core.training.callbacks import Callback, MarkExportDue
 from rl_core.training.loop import learn
@@ -58,7 +58,8 @@ def open_run(setup: Setup, folder: Path, stop: threading.Event, console: Console
         checkpoints = Checkpoints(folder, console.say, network=network, learner=learner)
         is_resumed = has_trained(folder)
         progress = checkpoints.resume() if is_resumed else Progress()
-        record = PendingRecord(folder, algorithm.name, settings, progress.frames, gpu_names(network))
+        earlier = read_record(folder).up_to(progress.frames) if progress.frames else None
+        record = PendingRecord(folder, algorithm.name, settings, earlier, progress.frames, gpu_names(network))
         if not is_resumed:
             record.write()
         yield Run(*setup, folder, record, checkpoints, progress, console, stop)
@@ -78,6 +79,7 @@ def train_here(
     with open_run(setup, folder, stop, console) as run:
         if run.is_finished:
             console.say(already_finished(run.progress.frames, run.record.changes))
+            record_early_end(folder, run.settings, run.progress.frames)
             dismiss_actors(run)
         else:
             require_replaceable(folder / EXPORT)
@@ -86,7 +88,8 @@ def train_here(
             learn(run, [MarkExportDue(), *callbacks], start_actors)
         result = training_result(algorithm, run.settings, folder, run.network, run.progress)
         if run.is_finished and is_export_due(folder):
-            export_run(result.network, result.description, folder)
+            with divert_native_stderr(folder / NATIVE_LOG):
+                export_run(result.network, result.description, folder)
         console.say(_last_line(run))
     return result
 
@@ -95,7 +98,9 @@ def training_result(
     algorithm: Algorithm, settings: TrainingSettings, folder: Path, network: PolicyNetwork, progress: Progress
 ) -> TrainingResult:
     """Returns a run's result, with a network that runs anywhere: on one device, in float32, without XLA."""
-    plain = override(settings, **PLAIN)
+    # The record's settings, since others may have been asked for that never trained.
+    trained = read_record(folder).settings(settings) if progress.updates else settings
+    plain = override(trained, run_dir=settings.run.run_dir, **PLAIN)
     if network.distribute_strategy.num_replicas_in_sync > 1 or plain != settings:
         weights = network.get_weights()
         network = algorithm.make_network(network.spec, plain)
@@ -110,7 +115,11 @@ def training_result(
 
 def _last_line(run: Run) -> str:
     if run.is_finished:
-        return f"Done after {run.progress.frames:,} frames. The policy is exported to {run.folder / EXPORT}"
+        done, export = f"Done after {run.progress.frames:,} frames.", run.folder / EXPORT
+        with contextlib.suppress(InputError):
+            if (frames := read_description(export)["frames"]) != run.progress.frames:
+                return f"{done} {export} holds the policy of {frames:,}, which launchers.export can replace."
+        return f"{done} The policy is exported to {export}"
     if not run.checkpoints.newest_first():
         return "Stopped while warming up. The same command starts afresh."
     return f"Saved at {run.progress.frames:,} frames. To go on, run again with --run_dir={run.folder}"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from rl_core.acting.weights import WeightStore
 from rl_core.errors import DivergedError, RunError
 from rl_core.ops.devices import devices_of
+from rl_core.storage.folder import NATIVE_LOG
 from rl_core.storage.logs import RunLogs
 from rl_core.system.console import divert_native_stderr
 from rl_core.system.timing import Timeout
@@ -46,7 +47,7 @@ def learn(
         }
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(divert_native_stderr(run.folder / "libraries.log"))
+        stack.enter_context(divert_native_stderr(run.folder / NATIVE_LOG))
         # The transport is up during the warm-up, so that remote actors know that the learner is there.
         transport = stack.enter_context(contextlib.closing(transport_for(run)))
         if not (run.checkpoints.newest_first() or warm_up(run)):

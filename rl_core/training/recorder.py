@@ -55,8 +55,7 @@ class Recorder:
             progress.best_return = self._tracker.score
         if save or is_best:
             progress.log_sizes = self._logs.sizes()
-            self._run.checkpoints.save(progress, is_best)
-            self._run.record.write()
+            self._run.checkpoints.save(progress, is_best, once_verified=self._run.record.write)
             self._saved_at, self._saved_updates = time.monotonic(), progress.updates
 
     def _is_best(self, or_tied: bool) -> bool:

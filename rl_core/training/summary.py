@@ -1,6 +1,6 @@
 """What a run prints before it starts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import tensorflow as tf
 
@@ -11,9 +11,10 @@ from rl_core.training.memory import describe_replay, memory_warning
 from rl_core.training.run import Run
 
 
-def already_finished(frames: int, changes: list[str]) -> str:
+def already_finished(frames: int, changes: Mapping[str, str]) -> str:
     """Returns the line for a run or a population that has nothing left to train."""
-    unused = f" Not applied: {', '.join(changes)}." if changes else ""
+    others = [change for name, change in changes.items() if name != "total_frames"]
+    unused = f" Not applied: {', '.join(others)}." if others else ""
     return f"It has finished already, at {frames:,} frames.{unused} To train on, raise --total_frames."
 
 
@@ -45,7 +46,7 @@ def start_up_summary(run: Run, requested: TrainingSettings) -> Iterator[str]:
             "Whoever can reach it can read and change the run's data and weights."
         )
     if is_resumed:
-        altered = f", with {', '.join(run.record.changes)}" if run.record.changes else ""
+        altered = f", with {', '.join(run.record.changes.values())}" if run.record.changes else ""
         yield f"Resuming from {run.progress.frames:,} frames{altered}."
     if needs := run.algorithm.replay(settings):
         yield from describe_replay(needs, run.network, settings, is_resumed)

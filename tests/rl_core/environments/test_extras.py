@@ -59,5 +59,9 @@ def test_rooms_can_be_passed_and_read_as_in_version_1():
     (unroll,) = unrolls_through_reverb(*small_network(env="Clock-v0"), count=1)
     rooms, fields = np.arange(24).reshape(6, 4), unroll._asdict()
     del fields["extras"]
-    for old in (Unroll(**fields, room=rooms), Unroll(*unroll[:5], rooms, *unroll[6:])):
+    for old in (
+        Unroll(**fields, room=rooms),
+        Unroll(*unroll[:5], rooms, *unroll[6:]),
+        unroll._replace(room=rooms),
+    ):
         assert select_environments(old, [2]).room[:, 0].tolist() == [2, 6, 10, 14, 18, 22]

@@ -9,6 +9,7 @@ import pytest
 import launchers
 from launchers.study import read_study
 from rl_core.errors import InputError
+from rl_core.experiments.sweep_folder import fit_to_stored_sweep, record_runs
 from rl_core.settings.fields import flat_values
 from rl_core.storage.folder import lock_folder
 from tests.harness import read_lines, snapshot, task
@@ -137,3 +138,15 @@ def test_a_finished_sweep_is_left_as_it_is(tmp_path):
     before = snapshot(tmp_path)
     assert "All 1 runs are done" in run("sweep", *flags, "--total_frames=100", "--log_seconds=9").stdout
     assert snapshot(tmp_path) == before
+
+
+def test_a_sweep_that_has_begun_keeps_one_initializer_for_all_its_runs(tmp_path):
+    def initializers(*flags):
+        asked = read_study(["--initializer=orthogonal", *flags]).runs
+        return [run.model.initializer for run in fit_to_stored_sweep(tmp_path, asked, print).values()]
+
+    record_runs(tmp_path, "impala", read_study(["--vary=discount=0.5,0.6"]).runs)
+    assert initializers("--vary=discount=0.5,0.6") == ["orthogonal"] * 2
+    (tmp_path / "discount=0.5" / "seed-1" / "checkpoints" / "update-000000000").mkdir(parents=True)
+    assert initializers("--vary=discount=0.5,0.6,0.7") == ["truncated_normal"] * 3
+    assert initializers("--vary=initializer=orthogonal") == ["orthogonal"]

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from rl_core import Policy, load_export
 from rl_core.errors import DivergedError
 from rl_core.storage.record import read_record
 from tests.harness import small_run, snapshot, task
@@ -70,3 +71,21 @@ def test_a_resumed_run_keeps_its_initializer_and_says_so(tmp_path):
     small_run(tmp_path, **VALUES, initializer="orthogonal", output=output)
     assert "began with --initializer=truncated_normal, which stays" in output.getvalue()
     assert read_record(tmp_path).values["initializer"] == "truncated_normal"
+
+
+def test_a_finished_run_returns_and_exports_the_policy_that_trained(tmp_path):
+    values = {"env": "Pendulum-v1", "total_frames": 20}
+    small_run(tmp_path, "acer", **values, policy_stddev=0.25)
+    shutil.rmtree(tmp_path / "export")
+    result = small_run(tmp_path, "acer", **values, policy_stddev=0.9)
+    for policy in (Policy(result.network, result.description, tmp_path), load_export(tmp_path / "export")):
+        assert policy.respond([[0, 0, 0]])["stddev"] == pytest.approx(0.25 * 2)  # The bounds are ±2.
+
+
+def test_a_lowered_budget_ends_a_run_and_is_the_only_change_recorded(tmp_path):
+    small_run(tmp_path, **VALUES, learning_rate=0.01, checkpoint_seconds=0.0)
+    for path in (max(tmp_path.glob("checkpoints/update-*")), tmp_path / "export"):
+        shutil.rmtree(path)
+    frames = small_run(tmp_path, **VALUES, learning_rate=0.5, total_frames=50).progress.frames
+    change = {"frames": frames, "before": {"total_frames": 200}, "after": {"total_frames": 50}}
+    assert rate_and_changes(tmp_path) == (0.01, [change]) and (tmp_path / "export").exists()

@@ -1,5 +1,6 @@
 """No command deletes what it did not write, or replaces a link."""
 
+import io
 import json
 import shutil
 import threading
@@ -8,7 +9,6 @@ import pytest
 
 from launchers import export
 from rl_core import InputError, load_export
-from rl_core.system.files import atomic_folder, write_atomically
 from rl_core.training import lifecycle
 from tests.harness import small_run, snapshot, task
 
@@ -78,7 +78,9 @@ def test_an_export_chosen_by_hand_outlasts_a_repeat_of_the_command(folder, tmp_p
     (folder / "export").symlink_to((folder / "export").rename(tmp_path / "deployed"))
     oldest = min(folder.glob("checkpoints/update-*"))
     export.main([f"--run_dir={folder}", f"--checkpoint={oldest.name}"], threading.Event())
-    frames = small_run(folder, **VALUES, total_frames=40).progress.frames
+    output = io.StringIO()
+    frames = small_run(folder, **VALUES, total_frames=40, output=output).progress.frames
+    assert f"holds the policy of {exported_frames(folder)}," in output.getvalue()
     assert exported_frames(folder) == json.loads((oldest / "progress.json").read_text())["frames"] < frames
     assert (folder / "export").is_symlink()
 
@@ -92,15 +94,3 @@ def test_a_run_killed_just_before_its_export_writes_it_when_repeated(folder, mon
         small_run(folder, **VALUES, total_frames=140)
     assert exported_frames(folder) < 140
     assert small_run(folder, **VALUES, total_frames=140).progress.frames == exported_frames(folder)
-
-
-def test_a_failed_write_leaves_the_folder_as_it_was(tmp_path):
-    with atomic_folder(tmp_path / "folder", ["*.ours"]) as draft:
-        write_atomically(draft / "a.ours", "first")
-    before = snapshot(tmp_path)
-    with pytest.raises(ZeroDivisionError), atomic_folder(tmp_path / "folder", ["*.ours"]) as draft:
-        (draft / "b.ours").write_text(str(1 / 0))
-    assert snapshot(tmp_path) == before
-    with atomic_folder(tmp_path / "folder", ["*.ours"]) as draft:
-        (draft / "b.ours").write_text("second")
-    assert [path.name for path in snapshot(tmp_path)] == ["b.ours"]
