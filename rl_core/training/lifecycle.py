@@ -53,7 +53,7 @@ def open_run(setup: Setup, folder: Path, stop: threading.Event, console: Console
     A new run's record is written at once. A resumed run's stays until it has saved an update.
     """
     algorithm, settings, network, learner = setup
-    with contextlib.closing(learner), lock_folder(folder), _explain_resource_errors():
+    with lock_folder(folder), _explain_resource_errors():
         require_resumable(folder, algorithm.name, settings)
         checkpoints = Checkpoints(folder, console.say, network=network, learner=learner)
         is_resumed = has_trained(folder)

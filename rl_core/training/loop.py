@@ -48,6 +48,7 @@ def learn(
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(divert_native_stderr(run.folder / NATIVE_LOG))
+        stack.callback(run.learner.close)
         # The transport is up during the warm-up, so that remote actors know that the learner is there.
         transport = stack.enter_context(contextlib.closing(transport_for(run)))
         if not (run.checkpoints.newest_first() or warm_up(run)):
