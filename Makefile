@@ -1,14 +1,18 @@
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
 
-.PHONY: train test lint docs check-install setup
+.PHONY: train test test-all lint docs check-install setup
 
 # Extra flags go in FLAGS, as in: make train FLAGS=--total_frames=1M
 train: $(INSTALLED)
 	$(BIN)/python -m launchers.impala --flagfile=pong.flags --run_dir=runs/pong $(FLAGS)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
+	$(PYTEST) -m 'not slow'
+
+test-all: test
+	$(PYTEST) -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -15,6 +15,8 @@ import pytest
 from rl_core import load_export
 from tests.harness import small_run
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[1]
 LIVE, RELEASED = CHECKOUT / "examples", CHECKOUT / "tests" / "data" / "format_1" / "examples"
 

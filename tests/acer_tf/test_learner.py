@@ -26,6 +26,7 @@ def learner_and_unrolls(count=1, **values):
     return AcerLearner(network, settings), unrolls_through_reverb(settings, network, count)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "values",
     [
@@ -93,6 +94,7 @@ def test_ratio_0_is_on_policy_and_repeats_from_its_seed(tmp_path):
     assert all(line["replay_updates"] == 0 for line in read_lines(tmp_path / "a" / "metrics.jsonl"))
 
 
+@pytest.mark.slow
 def test_a_resumed_run_restores_the_average_network_and_refills_replay(tmp_path):
     values = {
         "env": task("Continuous"),

@@ -11,6 +11,8 @@ from rl_core import evaluate, load_export
 from tests.harness import first_output, make_actor, small_network, small_run, small_settings, task
 from tests.tasks import Target
 
+pytestmark = pytest.mark.slow
+
 QUICK = {
     "envs_per_actor": 16,
     "batch_size": 16,

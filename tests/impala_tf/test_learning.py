@@ -7,6 +7,8 @@ from rl_core import evaluate, load_export
 from tests.harness import first_output, small_run, small_settings, task
 from tests.tasks import Target
 
+pytestmark = pytest.mark.slow
+
 QUICK = {
     "synchronous": True,
     "envs_per_actor": 16,

@@ -63,6 +63,7 @@ def test_an_export_never_replaces_other_files(tmp_path):
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_training_never_imports_tf_agents(tmp_path):
     program = f"""
 import runpy, sys
@@ -78,6 +79,7 @@ for name in ("impala", "acer", "rnd"):
     assert result.returncode == 0 and result.stdout.count("Done after") == 3, result.stderr
 
 
+@pytest.mark.slow
 def test_signals_save_and_the_same_command_resumes(tmp_path):
     arguments = [
         "--flagfile=pong.flags",
@@ -111,6 +113,7 @@ def test_signals_save_and_the_same_command_resumes(tmp_path):
         frames = last["frames"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_emulator_processes_end_with_the_trainer(tmp_path, number):
     small = ["--warm_up_steps=5", "--batch_size=4", "--unroll_length=4", "--log_seconds=0", "--sampler=per"]
@@ -128,6 +131,7 @@ def test_emulator_processes_end_with_the_trainer(tmp_path, number):
     assert workers and all(worker.status() == psutil.STATUS_ZOMBIE for worker in lingering)
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_and_a_run_gets_a_folder_under_runs(tmp_path):
     screen, terminal = pty.openpty()
     arguments = command("impala", *CARTPOLE, "--total_frames=2000")
@@ -161,6 +165,7 @@ def test_bad_input_exits_with_2_and_writes_nothing(tmp_path, name, arguments, me
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_an_environment_that_hangs_fails_the_run(tmp_path):
     result = run(
         "impala",
@@ -199,6 +204,7 @@ def test_the_flag_reference_is_up_to_date():
     assert Path("docs/flags.md").read_text(encoding="utf-8") == reference(), "Run: make docs"
 
 
+@pytest.mark.slow
 def test_the_benchmark_prints_the_speed_the_limit_and_the_buffers_cost():
     buffer = ["--sampler=per_v2", "--buffer_rollouts=3"]
     result = run("benchmark", "--algorithm=rnd", "--flagfile=cartpole.flags", *buffer, "--seconds=1")

@@ -11,6 +11,8 @@ import pytest
 from tests.harness import read_lines, task
 from tests.processes import command, latest, run, wait_until
 
+pytestmark = pytest.mark.slow
+
 CARTPOLE = ["--flagfile=cartpole.flags", "--log_seconds=0"]
 ENDLESS = "--total_frames=1B"
 

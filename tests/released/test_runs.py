@@ -54,6 +54,7 @@ def test_a_run_of_version_1_acts_as_it_did_and_resumes_whole(tmp_path, algorithm
     assert old.keys() == new.keys() and new[steps] > old[steps] > 0
 
 
+@pytest.mark.slow
 def test_the_same_command_resumes_a_run_of_the_earlier_pong_flags(tmp_path):
     def train_pong(*flags):
         flags = ["--flagfile=pong.flags", "--normalise_observations=off", f"--run_dir={tmp_path}", *flags]

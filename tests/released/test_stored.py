@@ -175,6 +175,7 @@ def test_the_same_command_with_a_larger_budget_trains_on(tmp_path, name, path, b
     assert read_json(after / path / "export" / "preprocessing.json")["frames"] >= budget
 
 
+@pytest.mark.slow
 def test_a_stopped_sweep_trains_only_what_is_left(tmp_path):
     before, after = STORED / "sweep", copy_of("sweep", tmp_path)
     run_again(after)
@@ -185,6 +186,7 @@ def test_a_stopped_sweep_trains_only_what_is_left(tmp_path):
         assert read_json(after / path / "export" / "preprocessing.json")["frames"] >= 400
 
 
+@pytest.mark.slow
 def test_a_sweep_takes_a_larger_budget(tmp_path):
     before, after = STORED / "sweep", copy_of("sweep", tmp_path)
     # Narrowed to one run, since each costs a process.
@@ -193,6 +195,7 @@ def test_a_sweep_takes_a_larger_budget(tmp_path):
     assert read_json(after / "sweep.json")["runs"].keys() == {*FINISHED, PART_WAY, NOT_STARTED}
 
 
+@pytest.mark.slow
 def test_a_population_goes_on_from_its_rounds_and_what_members_were_to_inherit(tmp_path):
     before, after = STORED / "population", copy_of("population", tmp_path)
     # In one turn, so that no later copy hides the pending ones.

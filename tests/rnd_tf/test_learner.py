@@ -138,6 +138,7 @@ def test_pure_exploration_ignores_the_reward():
     assert same_weights(*weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_a_run_logs_its_buffer_and_says_that_it_refills(tmp_path, sampler):
     values = {"env": task("Offset"), "sampler": sampler, "buffer_rollouts": 3, "log_seconds": 0}

@@ -7,6 +7,8 @@ from rl_core.environments.factory import make_environments
 from tests.harness import first_output, read_lines, same_weights, small_run, small_settings, task
 from tests.tasks import Target
 
+pytestmark = pytest.mark.slow
+
 QUICK = {
     "envs_per_actor": 16,
     "learning_rate": 0.01,

@@ -185,6 +185,7 @@ def test_members_take_turns_in_one_compiled_learner_and_inherit_once(tmp_path):
     assert worker.take(Turn(tmp_path, 0, Member(VALUES | {"entropy_cost": 3e38}), 200)).has_diverged
 
 
+@pytest.mark.slow
 def test_a_population_survives_a_signal_and_a_kill_and_exports_its_best(tmp_path):
     flags = {name: value for name, value in SMALL.items() if name != "mlp_sizes"} | {
         "run_dir": tmp_path / "run",

@@ -68,6 +68,7 @@ def cast(tmp_path):
         yield cast
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "values"), [("impala", {"batch_size": 8, "policy_lag": 1}), ("rnd", {})]
 )
@@ -108,6 +109,7 @@ def test_an_actor_that_does_not_fit_is_refused_with_the_difference(cast):
     assert learner.result().finished
 
 
+@pytest.mark.slow
 def test_ppo_names_a_missing_actor_takes_it_back_and_in_the_end_gives_up(cast, monkeypatch):
     monkeypatch.setattr(remote_actors, "_LATENESS_SECONDS", 0.5)
     values = {"num_actors": 2, "envs_per_actor": 2, "total_frames": ENDLESS, "stall_seconds": 12.0}

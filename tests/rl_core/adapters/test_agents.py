@@ -48,6 +48,7 @@ def test_trajectories_become_unrolls_with_nothing_shifted():
     assert to_transitions(unroll).valid[:, 0].numpy().tolist() == [1, 0, 1, 1, 1, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [ImpalaAgent, AcerAgent, RndAgent])
 @pytest.mark.parametrize(("name", "recurrent"), [("Offset", False), ("Matrix", True)])
 def test_an_agent_trains_under_tf_agents_learner_and_is_restored_whole(tmp_path, kind, name, recurrent):
@@ -108,6 +109,7 @@ def test_on_atari_the_bonus_sees_one_frame_and_the_first_batch_standardises_pixe
     assert agent.network.body.encoder.moments.count == 3 * 2
 
 
+@pytest.mark.slow
 def test_an_agent_takes_tf_agents_own_environments():
     env = suite_gym.load("MountainCarContinuous-v0")
     agent = make_agent(ImpalaAgent, env, network=lambda: tf.keras.layers.Dense(3))

@@ -1,8 +1,12 @@
 """A learner and three actors, each on a host of its own."""
 
+import pytest
+
 from rl_core.storage.log_reading import read_lines
 from tests.hosts import network
 from tests.processes import command, latest
+
+pytestmark = pytest.mark.slow
 
 FLAGS = ["--flagfile=cartpole.flags", "--envs_per_actor=11", "--log_seconds=0.2"]
 

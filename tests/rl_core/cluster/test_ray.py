@@ -16,7 +16,7 @@ from tests.hosts import network
 from tests.processes import command, latest, starter, wait_until
 
 pytest.importorskip("ray")
-pytestmark = pytest.mark.xdist_group("ray")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ray")]
 
 RAY = [str(Path(sys.executable).with_name("ray")), "start", "--block", "--disable-usage-stats"]
 ON_RAY = ["--cluster=ray", "--address=10.99.0.1:6379"]

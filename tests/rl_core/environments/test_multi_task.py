@@ -33,6 +33,7 @@ def test_scores_are_capped_above_and_not_below():
     assert fitness(means) == pytest.approx(-0.5) and fitness({"ALE/Pong-v5": 4, "CartPole-v1": 10}) == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", DEFAULTS)
 def test_a_slow_task_gets_the_same_frames_and_its_own_scores(tmp_path, algorithm):
     values = {"env": f"{FAST}, {SLOW}", "num_actors": 2, "envs_per_actor": 3, "total_frames": 600}

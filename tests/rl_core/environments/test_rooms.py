@@ -16,6 +16,7 @@ from tests.harness import read_lines, small_run, task
 UP, RIGHT, DOWN, LEFT = range(4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("protocol", "first_room"),
     [

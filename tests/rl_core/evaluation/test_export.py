@@ -36,6 +36,7 @@ def lite_model(folder):
     return tf.lite.Interpreter(model_content=model).get_signature_runner()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "name", "recurrent"), EVERY_KIND)
 def test_every_form_of_a_policy_agrees_over_two_episodes(tmp_path, algorithm, name, recurrent):
     settings, network = small_network(
@@ -106,6 +107,7 @@ def test_float32_actions_stay_within_float64_bounds(tmp_path):
     assert -0.1 <= float(actions.min()) < -0.0999 and 0.0999 < float(actions.max()) <= 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tiny", "shallow"])
 def test_an_atari_export_loads_without_this_package_and_says_what_it_expects(tmp_path, name):
     settings, network = small_network(env="pong", network=name, sticky_actions=0.25)

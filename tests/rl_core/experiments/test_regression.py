@@ -81,6 +81,7 @@ def test_both_errors_match_their_formulas_written_out():
         assert (effects.clustered.error[term], effects.clustered.p[term]) == pytest.approx((error, p))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [1, 2, 3])
 def test_with_no_true_effect_only_the_clustered_test_rejects_about_one_time_in_twenty(model):
     plain, clustered = [], []

@@ -103,6 +103,7 @@ def test_one_bad_combination_stops_the_sweep_before_any_run(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_sweep_lists_stops_resumes_and_goes_on_past_a_failure(tmp_path, start):
     folder, broken = tmp_path / "my sweep", task("Faulty-raise")
     flags = ["--base=cartpole.flags", f"--vary=env={broken},CartPole-v1", "--log_seconds=0", "--workers=1"]
@@ -132,6 +133,7 @@ def test_a_sweep_lists_stops_resumes_and_goes_on_past_a_failure(tmp_path, start)
     assert read_lines(good / "metrics.jsonl")[-1]["frames"] >= saved + 5000 and (good / "export").exists()
 
 
+@pytest.mark.slow
 def test_a_finished_sweep_is_left_as_it_is(tmp_path):
     flags = ["--base=cartpole.flags", f"--sweep_dir={tmp_path}"]
     assert run("sweep", *flags, "--total_frames=200").returncode == 0

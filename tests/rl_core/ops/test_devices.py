@@ -44,6 +44,7 @@ def are_in_step(learner):
     return all(np.array_equal(first, second) for first, second in copies)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "values"),
     [
@@ -67,6 +68,7 @@ def test_continuous_acer_keeps_its_replicas_in_step_though_they_draw_apart():
     assert np.abs(change).max() > 0 and are_in_step(learner)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "values", "replicas"),
     [("impala", {"recurrent": True}, 1), ("acer", {}, 1), ("rnd", {"epochs": 1}, 1), ("impala", IMAGES, 2)],
@@ -80,6 +82,7 @@ def test_xla_makes_the_plain_update(algorithm, values, replicas):
     assert "_XlaMustCompile" in str(traced.function_def) + str(traced.graph.as_graph_def())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("precision", "tolerance"), [("bfloat16", 0.15), ("float16", 0.05)])
 def test_mixed_precision_makes_nearly_the_plain_update(precision, tolerance):
     values = IMAGES | {"loss_reduction": "mean", "learning_rate": 0.001}

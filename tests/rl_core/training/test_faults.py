@@ -45,6 +45,7 @@ def test_a_fault_in_an_environment_is_named(fault, message):
         environments.step(np.zeros(2, np.int32))
 
 
+@pytest.mark.slow
 def test_one_hung_actor_ends_a_run_that_another_keeps_fed(tmp_path, monkeypatch):
     monkeypatch.setattr(watchdog, "_LEAST_STEP_SECONDS", 1)
     monkeypatch.setattr("tests.tasks.HangsOnce.release", release := threading.Event())
@@ -96,6 +97,7 @@ def test_tensorboard_neither_repeats_nor_goes_back_after_lost_work(tmp_path):
     assert sorted(steps) == [line["frames"] for line in read_lines(tmp_path / "metrics.jsonl")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["impala", "acer", "rnd"])
 def test_counters_pass_two_to_the_31_and_the_actors_may_change(tmp_path, algorithm):
     values = {"env": VECTOR, "log_seconds": 0.0, "anneal_learning_rate": True, "learning_rate": 0.001}
@@ -132,6 +134,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("room", "budget"), [(0, 400), (40_000, 400), (40_000, 10**6), (40_000, 200)])
 def test_a_full_disk_is_named_and_leaves_the_last_checkpoint_whole(small_disk, room, budget):
     """It fills up at once, at a checkpoint, in the logs, or at the export."""

@@ -48,6 +48,7 @@ def test_what_the_run_folder_holds(tmp_path):
     assert steps == [line["frames"] for line in lines]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SPACES)
 def test_any_box_or_discrete_environment_trains(tmp_path, name):
     result = small_run(
@@ -56,6 +57,7 @@ def test_any_box_or_discrete_environment_trains(tmp_path, name):
     assert result.finished and result.progress.episodes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", [task("Continuous"), "breakout"])
 def test_a_synchronous_run_has_no_lag_and_repeats_from_its_seed(tmp_path, env):
     values = {"env": env, "synchronous": True, "num_actors": 2, "envs_per_actor": 2, "batch_size": 8}

@@ -22,6 +22,7 @@ with small_transport(settings, network) as (server, _):
 VISITOR = "import socket, sys; socket.create_connection(('10.99.0.1', int(sys.argv[1])), timeout=10)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("listen", "is_open"), [("loopback", False), ("wire", True), ("all", True)])
 def test_another_host_is_refused_unless_asked_for(listen, is_open):
     with (
