@@ -63,23 +63,9 @@ def train_population(
             record_early_end(folder, settings, population.frames)
         else:
             require_replaceable(folder / EXPORT)
-            turn_frames = _announce_turns(population, record, folder, settings, spec, pool, console)
             # Members save before the record is written and the folder is given up.
             with _recording_once_trained(record, folder), contextlib.closing(pool):
-                plotted = time.monotonic()
-                for frames in _round_ends(population.frames, turn_frames, settings.run.total_frames):
-                    turns = [Turn(folder, *numbered, frames) for numbered in enumerate(population.members)]
-                    if (results := _take_turns(pool, settings, turns, stop)) is None:
-                        break
-                    record.write()
-                    set_export_due(folder, True)
-                    population = end_round(
-                        population, results, frames, folder, spec.tasks or [spec.name], settings
-                    )
-                    console.say(_round_summary(population))
-                    if time.monotonic() - plotted > _PLOT_SECONDS:
-                        _plot(population, folder)
-                        plotted = time.monotonic()
+                population = _play_rounds(population, record, folder, settings, spec, pool, stop, console)
         _finish(population, folder, settings, console)
     return population
 
@@ -137,6 +123,33 @@ def _recording_once_trained(record: PendingRecord, folder: Path) -> Iterator[Non
     finally:
         if set(folder.glob(pattern)) - before:
             record.write()
+
+
+def _play_rounds(
+    population: Population,
+    record: PendingRecord,
+    folder: Path,
+    settings: PbtSettings,
+    spec: EnvironmentSpec,
+    pool: Pool,
+    stop: threading.Event,
+    console: Console,
+) -> Population:
+    """Plays rounds until the budget is spent or `stop` is set."""
+    turn_frames = _announce_turns(population, record, folder, settings, spec, pool, console)
+    tasks, plotted = spec.tasks or [spec.name], time.monotonic()
+    for frames in _round_ends(population.frames, turn_frames, settings.run.total_frames):
+        turns = [Turn(folder, *numbered, frames) for numbered in enumerate(population.members)]
+        if (results := _take_turns(pool, settings, turns, stop)) is None:
+            break
+        record.write()
+        set_export_due(folder, True)
+        population = end_round(population, results, frames, folder, tasks, settings)
+        console.say(_round_summary(population))
+        if time.monotonic() - plotted > _PLOT_SECONDS:
+            _plot(population, folder)
+            plotted = time.monotonic()
+    return population
 
 
 def _finish(population: Population, folder: Path, settings: PbtSettings, console: Console) -> None:
