@@ -14,11 +14,11 @@ from launchers.command_line import parse_settings
 from launchers.stored_run import StoredRun
 from rl_core.errors import InputError
 from rl_core.settings.fields import option
-from rl_core.storage.folder import EXPORT_FILES
+from rl_core.storage.folder import EXPORT, EXPORT_FILES
 from rl_core.storage.sources import find_policy
 from rl_core.system.files import local_path, require_writable
 
-_FOLDERS = {"saved_model": "export", "tf_agents": "export_tf_agents"}
+_FOLDERS = {"saved_model": EXPORT, "tf_agents": "export_tf_agents"}
 _EXPORT = {"assets", *(Path(pattern).parts[0] for pattern in EXPORT_FILES)}
 _EVALUATION = {"evaluation.json", "evaluation.mp4"}
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +40,8 @@ def record_runs(folder: Path, algorithm: str, runs: Mapping[str, TrainingSetting
                 "it was, or choose another --sweep_dir."
             )
     # A finished run will not train again, so its entry stays.
-    if entries := {
-        n: v for n, v in wanted.items() if n not in stored or not is_finished(folder / n, runs[n])
-    }:
+    finished = {name for name in wanted.keys() & stored.keys() if is_finished(folder / name, runs[name])}
+    if entries := {name: values for name, values in wanted.items() if name not in finished}:
         record = {"format_version": FORMAT_VERSION, "algorithm": algorithm, "runs": stored | entries}
         write_atomically(folder / FILE_NAME, json.dumps(record) + "\n")
 
@@ -66,12 +65,13 @@ def fit_to_stored_sweep(
         return dict(runs)
     planned = {Path(name).parent: values for name, values in stored.items()}
     has_begun = any(has_trained(folder / name) for name in stored)
+    shared = _shared_values(list(stored.values())) if has_begun else {}
     say_once, fitted = functools.cache(say), {}
     for name, settings in runs.items():
         own = planned.get(Path(name).parent, {})
         fitted[name] = keep_shallow_pong(settings, own)
         if has_begun:
-            fitted[name] = keep_initial_values(fitted[name], own or _shared_values(stored, name), say_once)
+            fitted[name] = keep_initial_values(fitted[name], own or _unvaried(shared, name), say_once)
     return fitted
 
 
@@ -82,12 +82,16 @@ def unstarted_runs(folder: Path) -> list[str]:
     return []
 
 
-def _shared_values(stored: Mapping[str, Mapping[str, Any]], name: str) -> dict[str, Any]:
-    """Returns the values that all stored runs share, but for those that the new run `name` varies."""
-    first, *others = stored.values()
+def _shared_values(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Returns the values that all `runs` share."""
+    first, *others = runs
+    return {flag: value for flag, value in first.items() if all(run.get(flag) == value for run in others)}
+
+
+def _unvaried(values: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """Returns `values` without those that the run `name` varies. Another base may vary any."""
     varied = {pair.partition("=")[0] for pair in Path(name).parent.name.split(",")}
-    shared = [flag for flag in first if all(other.get(flag) == first[flag] for other in others)]
-    return {} if "base" in varied else {flag: first[flag] for flag in shared if flag not in varied}
+    return {} if "base" in varied else {flag: value for flag, value in values.items() if flag not in varied}
 
 
 def _as_setting(value: Any) -> Any:
