@@ -1,33 +1,31 @@
-BIN := .venv/bin
-INSTALLED := .venv/.installed
+# PYTHON=python3.13 chooses the interpreter, and with it the stack. VENV=... keeps a second one beside it.
+VENV := .venv
+BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
 
 .PHONY: train test test-all lint docs check-install setup
 
 # Extra flags go in FLAGS, as in: make train FLAGS=--total_frames=1M
-train: $(INSTALLED)
+train: setup
 	$(BIN)/python -m launchers.impala --flagfile=pong.flags --run_dir=runs/pong $(FLAGS)
 
-test: $(INSTALLED)
+test: setup
 	$(PYTEST) -m 'not slow'
 
 test-all: test
 	$(PYTEST) -m slow
 
-lint: $(INSTALLED)
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-docs: $(INSTALLED)
+docs: setup
 	$(BIN)/python scripts/flag_reference.py > docs/flags.md
 
-check-install: $(INSTALLED)
-	sh scripts/check_install.sh
+check-install: setup
+	VENV=$(VENV) sh scripts/check_install.sh
 
-setup: $(INSTALLED)
-
-$(INSTALLED): setup.cfg constraints.txt
-	sh scripts/make_venv.sh
-	touch $@
+setup:
+	@VENV=$(VENV) sh scripts/make_venv.sh

@@ -6,7 +6,8 @@ from acer_tf.objective import Loss, actor_threshold, critic_targets, total_loss
 from acer_tf.retrace import correction_weights
 from acer_tf.settings import LossSettings
 from acer_tf.trust_region import categorical_kl_gradient
-from rl_core.ops.distributions import Categorical
+from rl_core.ops.distributions import MASKED_LOGIT, Categorical
+from rl_core.ops.masking import masked
 from rl_core.trajectory import Transitions
 
 
@@ -40,6 +41,7 @@ def discrete_loss(
     values: tf.Tensor,
     transitions: Transitions,
     settings: LossSettings,
+    budget_spent: tf.Tensor | float = 0.0,
 ) -> Loss:
     """Returns the loss and metrics to log.
 
@@ -51,6 +53,7 @@ def discrete_loss(
         values: V = Σ_a π(a)·Q(x, a), [T+1, B].
         transitions: with rewards as they are to be learnt, and γ in the discounts.
         settings: thresholds and weights.
+        budget_spent: the share of the run that is over, with which the entropy cost decays.
     """
     actions = transitions.actions
     q_taken = tf.reduce_sum(q_values * tf.one_hot(actions, q_values.shape[-1], dtype=q_values.dtype), axis=-1)
@@ -65,11 +68,13 @@ def discrete_loss(
         q_values - baseline[..., None],
         actor_threshold(settings),
     )
-    g -= settings.entropy_cost * (policy.log_probs + 1)  # ∇H
+    g -= settings.entropy_cost * settings.entropy_decay**budget_spent * (policy.log_probs + 1)  # ∇H
+    # A masked action's probability cannot move, so it must take no share of the trust region.
+    allowed = policy.logits > MASKED_LOGIT / 2
     return total_loss(
         statistic=policy.probs,
-        g=g,
-        k=categorical_kl_gradient(average, policy) if average else None,
+        g=masked(g, allowed),
+        k=masked(categorical_kl_gradient(average, policy), allowed) if average else None,
         critic_loss=0.5 * tf.square(targets - q_taken),
         log_rhos=log_rhos,
         valid=transitions.valid,

@@ -2,25 +2,33 @@
 
 import tensorflow as tf
 
+from acer_tf.actions import joint_gaussian, joint_index, joint_policy
 from acer_tf.continuous_loss import continuous_loss
 from acer_tf.discrete_loss import discrete_loss
 from acer_tf.networks import AcerNetwork, DiscreteNetwork, make_network
 from acer_tf.objective import Loss
 from acer_tf.settings import AcerSettings
-from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
-from rl_core.ops.distributions import Categorical, Gaussian, SeedStream
+from rl_core.algorithm import Replay, ReplayNeeds, Stopping, never, no_replay
+from rl_core.bonuses.added import ExploringLearner
+from rl_core.networks.reward_normaliser import reward_normaliser
+from rl_core.ops.distributions import SeedStream
 from rl_core.ops.metrics import combine_metrics
 from rl_core.ops.optimizer import Optimizer
-from rl_core.ops.replicas import compile_step, run_on_replicas
+from rl_core.ops.replicas import HOST, compile_step, run_on_replicas
 from rl_core.ops.rewards import learning_transitions
 from rl_core.system.seeds import Stream, derive_seed
 from rl_core.trajectory import Step, Unroll, select_environments
 
 
-class AcerLearner(Learner):
+def replay_needs(settings: AcerSettings) -> ReplayNeeds | None:
+    replay = settings.replay
+    return ReplayNeeds(replay.replay_steps, replay.replay_start) if replay.replay_ratio else None
+
+
+class AcerLearner(ExploringLearner):
     """Trains an ACER network on fresh and replayed batches.
 
-    Fresh and replayed batches go through one compiled step. Only the reads from Reverb lie between.
+    Fresh and replayed batches go through one compiled step. Only the reads from replay lie between.
     """
 
     def __init__(self, network: AcerNetwork, settings: AcerSettings) -> None:
@@ -32,20 +40,32 @@ class AcerLearner(Learner):
             self.optimizer = Optimizer(
                 network.trainable_variables, settings.optimization, settings.model.mixed_precision
             )
+        # With discrete actions, only the host draws from these.
+        with tf.device(HOST) if isinstance(network, DiscreteNetwork) else network.scope():
             self.seeds = SeedStream(derive_seed(settings.run.seed, Stream.LEARNER))
         self.average_network.set_weights(network.get_weights())
         # Both policies must see the same input, so they share the observation statistics.
         self.average_network.body.encoder = network.body.encoder
+        self.reward_normaliser = reward_normaliser(network, settings.rewards)
+        self.add_bonus(network, settings, replay_needs(settings))
         self.compiled_step = compile_step(self._step, network, settings.model.xla)
         self.compiled_bookkeeping = tf.function(self._bookkeeping, autograph=False)
 
+    @property
+    def settings(self) -> AcerSettings:
+        """The run's resolved settings, for a subclass to read."""
+        return self._settings
+
     def trace(self, blank: Unroll) -> None:
-        batch = select_environments(blank, [0] * self._settings.acting.batch_size)
+        batch = select_environments(self.as_explored(blank), [0] * self._settings.acting.batch_size)
         self.compiled_step.get_concrete_function(batch, tf.constant(0.0))
 
     def update(
         self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
     ) -> dict[str, float]:
+        if self.reward_normaliser:
+            self.reward_normaliser.observe(unroll)
+        unroll, replay, explored = self.explore(unroll, replay, budget_spent)
         spent = tf.constant(budget_spent, tf.float32)
         unroll = tf.nest.map_structure(tf.convert_to_tensor, unroll)
         steps = [self.compiled_step(unroll, spent)] if self._settings.replay.on_policy_update else []
@@ -54,31 +74,32 @@ class AcerLearner(Learner):
             if is_stopping() or (stored := replay(self._settings.acting.batch_size)) is None:
                 break
             replayed.append(self.compiled_step(stored, spent))
-        return combine_metrics(steps + replayed) | {"replay_updates": len(replayed)}
+        return explored | combine_metrics(steps + replayed) | {"replay_updates": len(replayed)}
 
-    def loss(self, unroll: Unroll) -> Loss:
+    def loss(self, unroll: Unroll, budget_spent: tf.Tensor | float = 0.0) -> Loss:
         steps, state, settings = unroll.steps, unroll.initial_state, self._settings.loss
-        transitions = learning_transitions(unroll, self._settings.rewards)
-        average = None
+        transitions = learning_transitions(unroll, self._settings.rewards, self.reward_normaliser)
+        actions, average = self.network.spec.action, None
         if settings.trust_region:
             acted = Step(*(rows[:-1] for rows in steps))
             average = tf.stop_gradient(self.average_network(acted, state).policy)
         if isinstance(self.network, DiscreteNetwork):
             output, q_values = self.network.with_q_values(steps, state, bootstraps=True)
             return discrete_loss(
-                Categorical(output.policy[:-1]),
-                Categorical(unroll.behaviour),
-                None if average is None else Categorical(average),
+                joint_policy(actions, output.policy[:-1]),
+                joint_policy(actions, unroll.behaviour),
+                None if average is None else joint_policy(actions, average),
                 q_values[:-1],
                 output.value,
-                transitions,
+                transitions._replace(actions=joint_index(actions, transitions.actions)),
                 settings,
+                budget_spent,
             )
         output, critique = self.network.with_critique(steps, state, transitions.actions, self.seeds)
         return continuous_loss(
-            Gaussian(output.policy[:-1]),
-            Gaussian(unroll.behaviour),
-            None if average is None else Gaussian(average),
+            joint_gaussian(actions, output.policy[:-1]),
+            joint_gaussian(actions, unroll.behaviour),
+            None if average is None else joint_gaussian(actions, average),
             critique,
             transitions,
             settings,
@@ -92,8 +113,10 @@ class AcerLearner(Learner):
         weights = self.network.trainable_variables
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)
-            loss, metrics = self.loss(unroll)
+            loss, metrics = self.loss(unroll, budget_spent)
+            loss = self.network.body.penalised(loss)
         metrics |= self.optimizer.descend(tape, loss, budget_spent)
+        self.network.body.constrain()
         # θ_avg ← α·θ_avg + (1 − α)·θ
         for average, weight in zip(self.average_network.trainable_variables, weights, strict=True):
             average.assign_add((1 - self._settings.loss.average_decay) * (weight - average))
@@ -102,4 +125,6 @@ class AcerLearner(Learner):
     def _bookkeeping(self, fresh: Step) -> tf.Tensor:
         """Updates the observation statistics, and draws the number of replay steps."""
         self.network.body.track_observations(fresh)
-        return tf.random.stateless_poisson([], self.seeds.next(), float(self._settings.replay.replay_ratio))
+        ratio = float(self._settings.replay.replay_ratio)
+        with tf.device(HOST):
+            return tf.random.stateless_poisson([], self.seeds.next(), ratio)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from rl_core.errors import InputError
+from rl_core.settings.bonus import ExploringSettings
 from rl_core.settings.fields import Checked, option
 from rl_core.settings.training import (
     LEAST_BYTES_PER_STEP,
     ActingSettings,
     OptimizerSettings,
-    TrainingSettings,
+    entropy_decay_option,
 )
 
 
@@ -25,6 +26,7 @@ class LossSettings(Checked):
     average_decay: float = option(0.99, "α, the decay of the average policy network.", at_least=0, at_most=1)
     value_cost: float = option(0.5, "Weight of half the critic's squared error.", at_least=0)
     entropy_cost: float = option(0.001, "Weight of the entropy bonus, for discrete actions.", at_least=0)
+    entropy_decay: float = entropy_decay_option()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +66,10 @@ class ReplaySettings(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AcerSettings(TrainingSettings):
+class AcerSettings(ExploringSettings):
     """Holds all the settings of an ACER run."""
+
+    presets: ClassVar[str] = "acer"
 
     acting: ActingSettings = ActingSettings(batch_size=16)
     optimization: OptimizerSettings = OptimizerSettings(

@@ -6,7 +6,9 @@ import tensorflow as tf
 from impala_tf.losses import impala_loss
 from impala_tf.network import ImpalaNetwork
 from impala_tf.settings import ImpalaSettings
-from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
+from rl_core.algorithm import Replay, ReplayNeeds, Stopping, never, no_replay
+from rl_core.bonuses.added import ExploringLearner
+from rl_core.networks.reward_normaliser import reward_normaliser
 from rl_core.ops.distributions import distribution_for
 from rl_core.ops.optimizer import Hyperparameter, Optimizer
 from rl_core.ops.replicas import compile_step, run_on_replicas
@@ -14,7 +16,13 @@ from rl_core.ops.rewards import learning_transitions
 from rl_core.trajectory import Step, Unroll, join_environments, select_environments
 
 
-class ImpalaLearner(Learner):
+def replay_needs(settings: ImpalaSettings) -> ReplayNeeds | None:
+    replay = settings.replay
+    start_steps = min(replay.replayed_unrolls * settings.acting.unroll_length, replay.replay_steps)
+    return ReplayNeeds(replay.replay_steps, start_steps) if replay.replayed_unrolls else None
+
+
+class ImpalaLearner(ExploringLearner):
     """Takes one V-trace step for each batch, which may hold replayed unrolls too."""
 
     def __init__(self, network: ImpalaNetwork, settings: ImpalaSettings) -> None:
@@ -26,7 +34,14 @@ class ImpalaLearner(Learner):
                 network.trainable_variables, settings.optimization, settings.model.mixed_precision
             )
             self.entropy_cost = Hyperparameter(settings.loss.entropy_cost)
+        self.reward_normaliser = reward_normaliser(network, settings.rewards)
+        self.add_bonus(network, settings, replay_needs(settings))
         self.compiled_step = compile_step(self._step, network, settings.model.xla)
+
+    @property
+    def settings(self) -> ImpalaSettings:
+        """The run's resolved settings, for a subclass to read."""
+        return self._settings
 
     def adapt(
         self, learning_rate: float, entropy_cost: float, optimizer_epsilon: float, max_gradient_norm: float
@@ -39,11 +54,16 @@ class ImpalaLearner(Learner):
 
     def trace(self, blank: Unroll) -> None:
         size = self._settings.acting.batch_size + self._settings.replay.replayed_unrolls
-        self.compiled_step.get_concrete_function(select_environments(blank, [0] * size), tf.constant(0.0))
+        self.compiled_step.get_concrete_function(
+            select_environments(self.as_explored(blank), [0] * size), tf.constant(0.0)
+        )
 
     def update(
         self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
     ) -> dict[str, tf.Tensor]:
+        if self.reward_normaliser:
+            self.reward_normaliser.observe(unroll)
+        unroll, replay, explored = self.explore(unroll, replay, budget_spent)
         if count := self._settings.replay.replayed_unrolls:
             # Until replay is ready, fresh unrolls stand in, so that the batch keeps its shape.
             stored = replay(count) or select_environments(unroll, np.arange(count) % len(unroll.env_id))
@@ -52,7 +72,7 @@ class ImpalaLearner(Learner):
                 unroll, stored, concatenate=tf.concat if is_on_device else np.concatenate
             )
         # A Python number would be traced again for every value.
-        return self.compiled_step(unroll, tf.constant(budget_spent, tf.float32))
+        return explored | self.compiled_step(unroll, tf.constant(budget_spent, tf.float32))
 
     def loss(
         self, unroll: Unroll, budget_spent: tf.Tensor | float = 0.0
@@ -63,7 +83,7 @@ class ImpalaLearner(Learner):
             distribution_for(actions, output.policy[:-1]),
             distribution_for(actions, unroll.behaviour),
             output.value,
-            learning_transitions(unroll, self._settings.rewards),
+            learning_transitions(unroll, self._settings.rewards, self.reward_normaliser),
             self._settings.loss,
             self.entropy_cost.variable.read_value() * self._settings.loss.entropy_decay**budget_spent,
         )
@@ -77,4 +97,7 @@ class ImpalaLearner(Learner):
     def _descend(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             loss, metrics = self.loss(unroll, budget_spent)
-        return metrics | self.optimizer.descend(tape, loss, budget_spent)
+            loss = self.network.body.penalised(loss)
+        metrics |= self.optimizer.descend(tape, loss, budget_spent)
+        self.network.body.constrain()
+        return metrics

@@ -19,7 +19,6 @@ class ImpalaNetwork(PolicyNetwork):
         self.create_variables()
 
     def call(self, steps: Step, state: tf.Tensor, bootstraps: bool = False) -> NetworkOutput:
-        features, state = self.body(steps, state, bootstraps)
-        return NetworkOutput(
-            self.policy_head(features.policy), self.value_head(features.critic)[..., 0], state
-        )
+        features, state = self.body(steps, state, bootstraps=bootstraps)
+        policy = self.body.masked(self.policy_head(features.policy), steps)
+        return NetworkOutput(policy, self.value_head(features.critic)[..., 0], state)

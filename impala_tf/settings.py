@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from rl_core.errors import InputError
+from rl_core.settings.bonus import ExploringSettings
 from rl_core.settings.fields import Checked, option
-from rl_core.settings.training import LEAST_BYTES_PER_STEP, TrainingSettings
+from rl_core.settings.training import LEAST_BYTES_PER_STEP, entropy_decay_option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,15 +23,15 @@ class LossSettings(Checked):
     vtrace_lambda: float = option(1.0, "Decays the trace at each step.", at_least=0, at_most=1)
     value_cost: float = option(0.5, "Weight of half the squared value error.", at_least=0)
     entropy_cost: float = option(0.01, "Weight of the entropy bonus.", at_least=0)
-    entropy_decay: float = option(
-        1.0, "The entropy cost falls geometrically, to this share at the budget's end.", above=0, at_most=1
-    )
+    entropy_decay: float = entropy_decay_option()
     loss_reduction: str = option(
         "sum",
         "Over time and batch. Table G.1's optimiser settings hold for sum only.",
         choices=("sum", "mean"),
     )
-    normalise_advantages: bool = option(False, "Standardise the advantages of each batch.")
+    normalise_advantages: bool | None = option(
+        False, "Standardise the advantages of each batch. auto does if any action is continuous."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,8 +55,10 @@ class ReplaySettings(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImpalaSettings(TrainingSettings):
+class ImpalaSettings(ExploringSettings):
     """Holds all the settings of an IMPALA run."""
+
+    presets: ClassVar[str] = "impala"
 
     loss: LossSettings = LossSettings()
     replay: ReplaySettings = ReplaySettings()

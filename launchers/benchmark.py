@@ -19,6 +19,7 @@ from rl_core.errors import InputError
 from rl_core.settings.fields import Checked, option, override
 from rl_core.settings.placement import PlacementSettings
 from rl_core.settings.training import TrainingSettings
+from rl_core.system.imports import import_quietly
 from rl_core.system.machine import allotted_cpus, allotted_memory, describe_hardware
 
 # The parts are timed before and after the run, because a shared machine's speed drifts.
@@ -77,6 +78,7 @@ def _where_the_time_goes(averages: dict[str, float], is_synchronous: bool) -> st
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
     flags = _parse(arguments)
+    import_quietly("tensorflow")
 
     from rl_core.benchmark.limit import mean_costs, measure_parts
     from rl_core.benchmark.throughput import endless, measure_throughput

@@ -11,18 +11,20 @@ from typing import NoReturn
 from rl_core.errors import InputError, RunError, explain
 from rl_core.settings.training import RunSettings
 from rl_core.system.machine import prepare_libraries
-from rl_core.system.watchdog import GRACE_SECONDS, Watchdog, watch_main_thread
+from rl_core.system.streams import forgive_output_errors
+from rl_core.system.watchdog import GRACE_SECONDS, HANG_UP, Watchdog, watch_main_thread
 
 Main = Callable[[Sequence[str], threading.Event], None]
 
 
 def run_command(main: Main, has_work_to_save: bool = True) -> NoReturn:
     """Calls `main` and exits: 0 done, 2 bad input, 1 failed, 128 + signal if a signal set its event."""
+    forgive_output_errors()
     prepare_libraries()
     # On a descriptor of its own, so that a native crash shows even while stderr is diverted.
     faulthandler.enable(os.dup(2))
     # A closed terminal saves too, unless nohup asked for that to be ignored.
-    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    hang_up = [number for number in HANG_UP if signal.getsignal(number) != signal.SIG_IGN]
     watchdog = Watchdog(
         signal.SIGINT, signal.SIGTERM, *hang_up, grace_seconds=GRACE_SECONDS * has_work_to_save
     )

@@ -35,6 +35,7 @@ class EvaluationSettings(StoredRun):
         at_least=0,
         at_most=1,
     )
+    env_kwargs: str = option("{}", "Arguments for the environment that differ from training's.", form="json")
 
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
@@ -51,6 +52,8 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     require_writable(output, "output_dir")
     video = output / "evaluation.mp4" if request.video else None
     protocol = {name: getattr(request, name) for name in ("max_episode_frames", "sticky_actions")}
+    if changed := json.loads(request.env_kwargs):
+        protocol["env_kwargs"] = json.loads(policy.description["protocol"].get("env_kwargs", "{}")) | changed
     try:
         result = evaluate(
             policy,

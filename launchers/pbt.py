@@ -12,12 +12,14 @@ from collections.abc import Sequence
 from impala_tf.pbt.settings import PbtSettings
 from launchers.command import run_command
 from launchers.command_line import parse_settings
+from rl_core.system.imports import import_quietly
 from rl_core.system.machine import allotted_memory
 
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
     settings = parse_settings(arguments, PbtSettings(), __doc__, "pbt", "impala")
     settings.require_within(allotted_memory())
+    import_quietly("tensorflow")
 
     from impala_tf.pbt.training import train_population
 

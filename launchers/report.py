@@ -2,6 +2,7 @@
 
     python -m launchers.report --runs=runs/samplers --output_dir=reports/samplers
     python -m launchers.report --runs=runs/first --runs=runs/second --output_dir=reports/both
+    python -m launchers.report --runs=runs/samplers --metric=evaluation --window=3 --threshold=475
 
 Runs need not be finished, and are only read.
 """
@@ -36,6 +37,24 @@ class ReportSettings(Checked):
     )
     output_dir: str | None = option(None, "Where the files go. Default: report/ in the first folder.")
     threshold: float | None = option(None, "Also list when each run first reached this score.")
+    metric: str = option(
+        "return",
+        "What final scores and --threshold measure: return for training episodes, evaluation for those of "
+        "--evaluate_every, or any key of metrics.jsonl.",
+        keywords=("return", "evaluation"),
+    )
+    window: int | None = option(
+        None,
+        "A final score is the mean of this many last episodes, or evaluations or lines, as --metric has it. "
+        "Default: those in the run's last tenth, and at least its --score_window episodes.",
+        at_least=1,
+    )
+    smoothing: int | None = option(
+        None,
+        "The metric's curve, and --threshold, take the mean of this many in a row. Default: the run's "
+        "--score_window for return, and otherwise 1.",
+        at_least=1,
+    )
 
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
@@ -44,10 +63,12 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         raise InputError("--runs is missing. Pass a --run_dir, a --sweep_dir, or a folder of them.")
     output = local_path(request.output_dir, "output_dir") if request.output_dir else roots[0] / "report"
 
+    from rl_core.experiments.report.scoring import Scoring
     from rl_core.experiments.report.sections import write_report
 
+    scoring = Scoring(request.metric, request.window, request.smoothing)
     page, summary = write_report(
-        roots, output, request.threshold, _lineages, [*DEFAULTS.values(), PbtSettings()]
+        roots, output, request.threshold, _lineages, [*DEFAULTS.values(), PbtSettings()], scoring
     )
     print("\n".join([*summary, f"Wrote {page}"]))
 

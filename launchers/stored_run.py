@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 from launchers.algorithms import DEFAULTS, load_algorithm
 from rl_core.errors import InputError
 from rl_core.settings.fields import Checked, option
+from rl_core.settings.training import TrainingSettings
 from rl_core.storage.sources import PolicySource
 from rl_core.system.files import local_path
+from rl_core.system.imports import import_quietly
 from rl_core.system.machine import allotted_cpus, configure_tensorflow
 
 if TYPE_CHECKING:
+    from rl_core.algorithm import Algorithm
     from rl_core.evaluation.policy import Policy
 
 
@@ -31,15 +34,17 @@ class StoredRun(Checked):
 
     def load(self, source: PolicySource) -> "Policy":
         """Loads the policy that these flags pick in `source`."""
+        import_quietly("tensorflow")
         if record := source.record:
-            if record.algorithm not in DEFAULTS:
-                raise InputError(
-                    f"{source.folder} is a run of {record.algorithm}, which this release lacks. Upgrade."
-                )
             configure_tensorflow(min(record.values.get("op_threads") or 1, allotted_cpus()))
 
         from rl_core.evaluation.loading import load_source
+        from rl_core.storage.code import algorithm_to_load
 
-        return load_source(
-            source, lambda name: (load_algorithm(name), DEFAULTS[name]), self.checkpoint, self.env
-        )
+        def find_algorithm(name: str) -> tuple["Algorithm", TrainingSettings]:
+            assert record is not None
+            if name in DEFAULTS:
+                return load_algorithm(name), DEFAULTS[name]
+            return algorithm_to_load(source.folder, record)
+
+        return load_source(source, find_algorithm, self.checkpoint, self.env)

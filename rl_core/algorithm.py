@@ -1,13 +1,17 @@
 """The interface between an algorithm and the shared training loop."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+import keras
+import numpy as np
 import tensorflow as tf
 
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.networks.reward_normaliser import RewardNormaliser
 from rl_core.settings.training import TrainingSettings
 from rl_core.trajectory import Array, Unroll
 
@@ -28,11 +32,30 @@ def never() -> bool:
     return False
 
 
+class Buffer(Protocol):
+    """Stored experience, which is too large for each checkpoint and is saved at a clean stop."""
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """The values that must be the same in a buffer that is to take its contents."""
+
+    def drain(self) -> Iterator[np.ndarray]:
+        """Yields its contents, a piece at a time. It may be empty afterwards."""
+
+    def refill(self, pieces: Iterator[np.ndarray]) -> None:
+        """Takes what `drain` yielded."""
+
+
 class Learner(tf.Module):
     """Updates a network from batches. It holds all training state, so a checkpoint of it is complete."""
 
     warm_up_steps = 0
     """Random steps in each environment that `warm_up` must see before a run's first update."""
+    reward_normaliser: RewardNormaliser | None = None
+    keeps_replay = False
+    """Whether it fills a replay of its own, so that the transport needs none."""
+    latest_bonuses: np.ndarray | None = None
+    """The weighted bonus [T, B] of the latest fresh batch, which is logged with each episode."""
 
     def warm_up(self, observations: Array) -> None:
         """Starts the learner's statistics from observations [T, B, ...] of random play."""
@@ -49,6 +72,10 @@ class Learner(tf.Module):
         """Learns from a fresh batch, and returns scalars to log."""
         raise NotImplementedError
 
+    def buffers(self) -> Mapping[str, Buffer]:
+        """Returns any buffers of its own, by name."""
+        return {}
+
     def close(self) -> None:
         """Frees what the learner holds besides its variables."""
 
@@ -59,6 +86,12 @@ class ReplayNeeds(NamedTuple):
     capacity_steps: int
     start_steps: int
     """Replay is not drawn from until it holds this many."""
+
+    def in_unrolls(self, unroll_length: int) -> tuple[int, int]:
+        """Returns the capacity and the start as numbers of unrolls."""
+        return math.ceil(self.capacity_steps / unroll_length), max(
+            1, math.ceil(self.start_steps / unroll_length)
+        )
 
 
 class Passes(NamedTuple):
@@ -71,9 +104,13 @@ class Passes(NamedTuple):
 class SideNetwork(NamedTuple):
     """A network besides the policy's that learning runs. It takes float32 batches."""
 
-    layers: tf.keras.layers.Layer
+    layers: keras.layers.Layer
     input_shape: tuple[int, ...]
     passes: Passes
+
+
+def _one_pass(settings: object) -> Passes:
+    return Passes(training=1)
 
 
 def _no_replay_needs(settings: object) -> None:
@@ -94,8 +131,12 @@ class Algorithm(Generic[S, N]):
     name: str
     make_network: Callable[[EnvironmentSpec, S], N]
     make_learner: Callable[[N, S], Learner]
-    passes: Callable[[S], Passes]
+    passes: Callable[[S], Passes] = _one_pass
     replay: Callable[[S], ReplayNeeds | None] = _no_replay_needs
     side_networks: Callable[[EnvironmentSpec, S], Iterable[SideNetwork]] = _nothing
     describe: Callable[[EnvironmentSpec, S, bool], Iterable[str]] = _nothing
     """Lines for start-up to print. The last argument says whether the run is resumed."""
+    defaults: S | None = None
+    """Its settings before any flag. None stands for those that all algorithms share."""
+    reference: str | None = None
+    """The module:NAME by which a launcher found it."""

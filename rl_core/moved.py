@@ -46,8 +46,13 @@ MOVED = {
     "rl_core.task_scores": ["environments.atari.scores"],
     "rl_core.transport.local_server": ["transport.reverb.local_server"],
     "rl_core.transport.priority_tables": ["transport.base"],
+    "launchers.assignments": ["settings.assignments"],
+    "launchers.flagfiles": ["settings.flagfiles"],
     "impala_tf.pbt.population": ["storage.population"],
+    "rnd_tf.ages": ["bonuses.ages"],
     "rnd_tf.bonus": ["bonuses.rnd"],
+    "rnd_tf.buffer_memory": ["training.buffer_memory"],
+    "rnd_tf.frames": ["bonuses.frames"],
     "rnd_tf.samplers": ["bonuses.samplers"],
 }
 _RENAMED = {

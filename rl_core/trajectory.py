@@ -19,6 +19,9 @@ import tree
 
 FIRST, MID, LAST = 0, 1, 2
 
+BONUS = "bonus"
+"""The key in `Unroll.extras` of a weighted bonus that is to join the reward. A learner adds it."""
+
 Array = Any
 
 

@@ -3,14 +3,14 @@
 from rl_core.algorithm import Algorithm, Passes, SideNetwork
 from rl_core.api import Library
 from rl_core.environments.specs import EnvironmentSpec
-from rnd_tf.buffer_memory import describe_buffer
+from rl_core.training.buffer_memory import describe_buffer
 from rnd_tf.exploration import make_bonus
 from rnd_tf.learner import RndLearner
 from rnd_tf.network import RndNetwork
 from rnd_tf.settings import RndSettings
 
 
-def _make_network(spec: EnvironmentSpec, settings: RndSettings) -> RndNetwork:
+def make_network(spec: EnvironmentSpec, settings: RndSettings) -> RndNetwork:
     return RndNetwork(spec, settings.model)
 
 
@@ -23,7 +23,7 @@ def _side_networks(spec: EnvironmentSpec, settings: RndSettings) -> list[SideNet
 
     Both networks see each frame once for its bonus, and again whenever it is drawn.
     """
-    if not settings.has_bonus:
+    if not settings.has_original_rnd:
         return []
     bonus, draws = make_bonus(spec, settings), settings.ppo.epochs * settings.predictor.predictor_share
     return [
@@ -34,12 +34,13 @@ def _side_networks(spec: EnvironmentSpec, settings: RndSettings) -> list[SideNet
 
 RND: Algorithm[RndSettings, RndNetwork] = Algorithm(
     name="rnd",
-    make_network=_make_network,
+    make_network=make_network,
     make_learner=RndLearner,
     passes=_passes,
     side_networks=_side_networks,
     describe=describe_buffer,
+    defaults=RndSettings(),
 )
 
-LIBRARY = Library(RND, RndSettings())
+LIBRARY = Library(RND)
 train, load = LIBRARY.train, LIBRARY.load

@@ -7,10 +7,10 @@ import numpy as np
 import psutil
 
 from rl_core.algorithm import Stopping
+from rl_core.bonuses.frames import newest_frames
 from rl_core.environments.random_play import random_play
-from rl_core.system.console import divert_native_stderr
 from rl_core.system.machine import allotted_cpus
-from rnd_tf.frames import newest_frames
+from rl_core.system.streams import divert_native_stderr
 from rnd_tf.learner import RndLearner
 from rnd_tf.network import RndNetwork
 from rnd_tf.settings import RndSettings

@@ -1,44 +1,49 @@
-"""The bonus and its sampler, as one iteration of training uses them."""
+"""RND as the original trains it: with the policy's optimiser, and with its own scaling."""
 
 import dataclasses
 
 import numpy as np
 import tensorflow as tf
 
+from rl_core.algorithm import Buffer
+from rl_core.bonuses.frames import frame_spec, newest_frames
+from rl_core.bonuses.predictor_training import PredictorTraining
 from rl_core.bonuses.rnd import RndBonus
-from rl_core.bonuses.samplers import make_sampler
+from rl_core.environments.layout import interpreted
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.system.seeds import Stream, derive_seed
-from rl_core.system.timing import Stopwatch
-from rnd_tf.ages import age_metrics
-from rnd_tf.frames import frame_spec, newest_frames
+from rl_core.trajectory import Unroll
 from rnd_tf.settings import RndSettings
-
-# PER-v2 can keep a frame for ever. Its ages get bins up to this many times M.
-_PER_V2_AGE_RANGE = 64
 
 
 def make_bonus(spec: EnvironmentSpec, settings: RndSettings) -> RndBonus:
     optimization = settings.optimization
     if (rate := settings.predictor.predictor_learning_rate) is not None:
         optimization = dataclasses.replace(optimization, learning_rate=rate)
-    return RndBonus(frame_spec(spec.observation), settings.bonus, optimization, settings.model.shards or 1)
+    seen = frame_spec(interpreted(spec.observation, settings.model))
+    return RndBonus(
+        seen,
+        settings.bonus,
+        optimization,
+        settings.model.shards or 1,
+        bool(settings.bonus.halve_bonus_images),
+    )
 
 
 class Exploration(tf.Module):
     """Computes the RND bonus, and trains its predictor on frames from the sampler.
 
-    Each iteration calls `begin`, then `train_predictor` for each minibatch, then `end`.
+    Each iteration calls `begin`, then `train_predictor` for each minibatch, then `end`. It also has the
+    methods of `Explorer`, which serves every other bonus.
     """
+
+    scaling, is_centred, is_episodic = "returns", False, False
 
     def __init__(self, spec: EnvironmentSpec, settings: RndSettings) -> None:
         super().__init__()
-        self._observation, self._settings = spec.observation, settings
+        self._observation, self.warm_up_steps = spec.observation, settings.predictor.warm_up_steps
         self.bonus = make_bonus(spec, settings)
-        seed = derive_seed(settings.run.seed, Stream.LEARNER)
-        self.sampler = make_sampler(settings.predictor, settings.rollout_steps, seed)
-        draws = settings.predictor.predictor_share * settings.rollout_steps / settings.ppo.minibatches
-        self._draws_per_step = max(1, round(draws))
+        self._predictor = PredictorTraining(settings, settings.ppo.minibatches)
+        self.sampler = self._predictor.sampler
 
     def warm_up(self, observations: np.ndarray) -> None:
         """Updates the bonus's observation statistics before training starts."""
@@ -50,33 +55,26 @@ class Exploration(tf.Module):
         errors = self.bonus.errors(frames)
         bonuses = self.bonus.scale(errors)
         self.bonus.observe(frames)
-        self._sampling = Stopwatch()
-        self._drawn_ages: list[np.ndarray] = []
         self._metrics = {"bonus": bonuses.mean(), "bonus_max": bonuses.max(), "bonus_error": errors.mean()}
-        with self._sampling:
-            self.sampler.add(frames, errors)
+        self._predictor.store(frames, errors)
         return bonuses
 
-    def train_predictor(self, budget_spent: float) -> dict[str, float]:
+    def train_predictor(self, budget_spent: float) -> dict[str, tf.Tensor]:
         """Takes one predictor step on sampled frames, and reports their errors to the sampler."""
-        with self._sampling:
-            drawn = self.sampler.draw(self._draws_per_step)
-        errors = self.bonus.train(drawn.items, budget_spent)
-        with self._sampling:
-            self.sampler.measured(drawn, errors)
-            self._drawn_ages.append(self.sampler.ages(drawn.serials))
-        return {"predictor_loss": errors.mean()}
+        return self._predictor.step(lambda frames: self.bonus.descend(frames, budget_spent))
 
     def end(self) -> dict[str, float]:
         """Ends the iteration, and returns its metrics."""
-        metrics, predictor = dict(self._metrics), self._settings.predictor
-        if not predictor.has_buffer:
-            return metrics
-        with self._sampling:
-            metrics |= self.sampler.end_iteration()
-            oldest = (
-                predictor.buffer_rollouts * (_PER_V2_AGE_RANGE if predictor.sampler == "per_v2" else 1) - 1
-            )
-            metrics |= age_metrics("stored_age", self.sampler.ages(self.sampler.stored_serials()), oldest)
-            metrics |= age_metrics("drawn_age", np.concatenate(self._drawn_ages), oldest)
-        return metrics | {"buffer_seconds": self._sampling.seconds}
+        return {**self._metrics, **self._predictor.end()}
+
+    def score(self, unroll: Unroll) -> np.ndarray:
+        return self.begin(unroll.steps.observation[1:])
+
+    def train(self, unroll: Unroll, budget_spent: float) -> dict[str, tf.Tensor]:
+        return self.train_predictor(budget_spent)
+
+    def buffers(self) -> dict[str, Buffer]:
+        return self._predictor.buffers()
+
+    def close(self) -> None:
+        self.sampler.close()

@@ -5,20 +5,23 @@ import itertools
 import numpy as np
 import tensorflow as tf
 
-from rl_core.algorithm import Learner, Replay, Stopping, never, no_replay
+from rl_core.algorithm import Replay, Stopping, never, no_replay
+from rl_core.bonuses.explorer import BonusLearner, Explorer
+from rl_core.environments.specs import EnvironmentSpec
+from rl_core.networks.reward_normaliser import reward_normaliser
 from rl_core.ops.distributions import distribution_for
 from rl_core.ops.metrics import combine_metrics
 from rl_core.ops.optimizer import Optimizer
 from rl_core.ops.replicas import compile_step, run_on_replicas
 from rl_core.ops.rewards import learning_transitions
-from rl_core.trajectory import Step, Unroll, select_environments, to_transitions
+from rl_core.trajectory import Step, Unroll, select_environments, slice_environments, to_transitions
 from rnd_tf.exploration import Exploration
 from rnd_tf.losses import Targets, ppo_loss, ppo_targets
 from rnd_tf.network import RndNetwork
 from rnd_tf.settings import RndSettings
 
 
-class RndLearner(Learner):
+class RndLearner(BonusLearner):
     """Runs PPO+RND iterations: the bonus, two advantage estimates, then epochs of minibatches.
 
     Every step is compiled. Only the sampling for the predictor lies between them.
@@ -33,55 +36,59 @@ class RndLearner(Learner):
             self.optimizer = Optimizer(
                 network.trainable_variables, settings.optimization, settings.model.mixed_precision
             )
-        self.exploration = Exploration(network.spec, settings) if settings.has_bonus else None
-        self.warm_up_steps = settings.predictor.warm_up_steps if settings.has_bonus else 0
+        self.exploration = _exploration(network.spec, settings)
+        self.warm_up_steps = self.exploration.warm_up_steps if self.exploration else 0
+        is_episodic = bool(self.exploration and self.exploration.is_episodic)
+        asked = settings.ppo.cut_intrinsic_return
+        self._cuts_intrinsic_return = is_episodic if asked is None else asked
+        self.reward_normaliser = reward_normaliser(network, settings.rewards)
         self.compiled_targets = tf.function(self.targets, autograph=False)
         self.compiled_step = compile_step(self._step, network, settings.model.xla)
         self.compiled_tracking = tf.function(network.body.track_observations, autograph=False)
 
-    def warm_up(self, observations: np.ndarray) -> None:
-        assert self.exploration is not None
-        self.exploration.warm_up(observations)
+    @property
+    def settings(self) -> RndSettings:
+        """The run's resolved settings, for a subclass to read."""
+        return self._settings
 
     def update(
         self, unroll: Unroll, budget_spent: float, replay: Replay = no_replay, is_stopping: Stopping = never
     ) -> dict[str, float]:
+        if self.reward_normaliser:
+            self.reward_normaliser.observe(unroll)
         exploration, ppo = self.exploration, self._settings.ppo
-        bonuses = (
-            exploration.begin(unroll.steps.observation[1:])
-            if exploration
-            else np.zeros_like(unroll.steps.reward[1:])
-        )
+        bonuses = np.zeros_like(unroll.steps.reward[1:])
+        if exploration:
+            bonuses = exploration.score(unroll)
+            self.latest_bonuses = ppo.bonus_weight * bonuses
         minibatches = []
         for columns in np.array_split(np.arange(len(unroll.env_id)), ppo.minibatches):
             part = tf.nest.map_structure(tf.convert_to_tensor, select_environments(unroll, columns))
-            minibatches.append((part, self.compiled_targets(part, bonuses[:, columns])))
+            view = slice_environments(unroll, slice(columns[0], columns[-1] + 1))
+            minibatches.append((part, self.compiled_targets(part, bonuses[:, columns]), view))
 
         spent, steps = tf.constant(budget_spent, tf.float32), []
-        for part, targets in itertools.chain.from_iterable([minibatches] * ppo.epochs):
+        for part, targets, view in itertools.chain.from_iterable([minibatches] * ppo.epochs):
             steps.append(self.compiled_step(part, targets, spent))
             if exploration:
-                steps[-1] |= exploration.train_predictor(budget_spent)
+                steps[-1] = exploration.train(view, budget_spent) | steps[-1]
             if is_stopping():
                 break
         # Last, so that the policy's input stays as it was when it acted.
-        for part, _ in minibatches:
+        for part, *_ in minibatches:
             self.compiled_tracking(part.steps)
         return combine_metrics(steps) | (exploration.end() if exploration else {})
-
-    def close(self) -> None:
-        if self.exploration:
-            self.exploration.sampler.close()
 
     def targets(self, unroll: Unroll, bonuses: tf.Tensor) -> Targets:
         """Returns the advantages and returns of a rollout, under the current weights."""
         _, values = self.network.with_values(unroll.steps, unroll.initial_state)
-        transitions = learning_transitions(unroll, self._settings.rewards)
-        return ppo_targets(
-            values, transitions, bonuses, self._settings.bonus.intrinsic_discount, self._settings.ppo
-        )
+        transitions = learning_transitions(unroll, self._settings.rewards, self.reward_normaliser)
+        discount, ppo = self._settings.bonus.intrinsic_discount, self._settings.ppo
+        return ppo_targets(values, transitions, bonuses, discount, ppo, self._cuts_intrinsic_return)
 
-    def loss(self, unroll: Unroll, targets: Targets) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+    def loss(
+        self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor | float = 0.0
+    ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
         acted = Step(*(field[:-1] for field in unroll.steps))
         output, values = self.network.with_values(acted, unroll.initial_state)
         actions = self.network.spec.action
@@ -89,12 +96,25 @@ class RndLearner(Learner):
             distribution_for(actions, output.policy),
             distribution_for(actions, unroll.behaviour),
         )
-        return ppo_loss(policy, behaviour, values, to_transitions(unroll), targets, self._settings.ppo)
+        return ppo_loss(
+            policy, behaviour, values, to_transitions(unroll), targets, self._settings.ppo, budget_spent
+        )
 
     def _step(self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         return run_on_replicas(self._descend, self.network, unroll, targets, budget_spent)
 
     def _descend(self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            loss, metrics = self.loss(unroll, targets)
-        return metrics | {"loss": loss} | self.optimizer.descend(tape, loss, budget_spent)
+            loss, metrics = self.loss(unroll, targets, budget_spent)
+            loss = self.network.body.penalised(loss)
+        metrics |= {"loss": loss} | self.optimizer.descend(tape, loss, budget_spent)
+        self.network.body.constrain()
+        return metrics
+
+
+def _exploration(spec: EnvironmentSpec, settings: RndSettings) -> Exploration | Explorer | None:
+    if not settings.has_bonus:
+        return None
+    if settings.has_original_rnd:
+        return Exploration(spec, settings)
+    return Explorer(spec, settings, settings.ppo.minibatches)

@@ -31,10 +31,11 @@ def ppo_targets(
     bonuses: tf.Tensor,
     intrinsic_discount: float,
     settings: PpoSettings,
+    is_episodic: bool = False,
 ) -> Targets:
     """Computes the combined advantages and each stream's returns.
 
-    A = c_E·A_E + c_I·A_I. The intrinsic stream runs on through the ends of episodes.
+    A = c_E·A_E + c_I·A_I. The intrinsic stream runs on through the ends of episodes, unless it is episodic.
 
     Args:
         values: from the weights that acted, [T+1, B].
@@ -42,16 +43,19 @@ def ppo_targets(
         bonuses: the scaled bonus of the observation that each transition led to, [T, B].
         intrinsic_discount: its γ.
         settings: λ and the coefficients.
+        is_episodic: whether the intrinsic return ends with the episode. A lost life never ends it.
     """
     discounts = transitions.discounts
     if settings.time_limit_is_terminal:
         discounts = tf.where(transitions.ends_episode, tf.zeros_like(discounts), discounts)
     extrinsic = gae(values.extrinsic, transitions.rewards, discounts, settings.gae_lambda, transitions.valid)
-    intrinsic = gae(
-        values.intrinsic, bonuses, intrinsic_discount * tf.ones_like(bonuses), settings.gae_lambda
-    )
+    gammas, valid = intrinsic_discount * tf.ones_like(bonuses), None
+    if is_episodic:
+        is_terminal = tf.logical_and(transitions.ends_episode, tf.equal(discounts, 0))
+        gammas, valid = tf.where(is_terminal, tf.zeros_like(gammas), gammas), transitions.valid
+    intrinsic = gae(values.intrinsic, bonuses, gammas, settings.gae_lambda, valid)
     return Targets(
-        advantages=settings.extrinsic_coefficient * extrinsic + settings.intrinsic_coefficient * intrinsic,
+        advantages=settings.extrinsic_coefficient * extrinsic + settings.bonus_weight * intrinsic,
         returns=Streams(extrinsic + values.extrinsic[:-1], intrinsic + values.intrinsic[:-1]),
     )
 
@@ -63,6 +67,7 @@ def ppo_loss(
     transitions: Transitions,
     targets: Targets,
     settings: PpoSettings,
+    budget_spent: tf.Tensor | float = 0.0,
 ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
     """Computes PPO's clipped loss with two value heads.
 
@@ -83,14 +88,15 @@ def ppo_loss(
         "kl_divergence": rhos - 1 - log_rhos,
     }
     metrics = {name: masked_mean(term, valid) for name, term in per_step.items()}
-    loss = metrics["policy_loss"] - settings.entropy_cost * metrics["entropy"]
+    entropy_cost = settings.entropy_cost * settings.entropy_decay**budget_spent
+    loss = metrics["policy_loss"] - entropy_cost * metrics["entropy"]
     if settings.extrinsic_coefficient:
         metrics["value"] = masked_mean(values.extrinsic, valid)
         metrics["value_loss"] = masked_mean(
             0.5 * tf.square(targets.returns.extrinsic - values.extrinsic), valid
         )
         loss += settings.value_cost * metrics["value_loss"]
-    if settings.intrinsic_coefficient:
+    if settings.bonus_weight:
         every_row = tf.ones_like(valid)
         metrics["intrinsic_value"] = masked_mean(values.intrinsic, every_row)
         metrics["intrinsic_value_loss"] = masked_mean(

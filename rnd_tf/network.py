@@ -1,5 +1,6 @@
 """The policy network: Table 5 of the thesis, and the original's two forms."""
 
+import keras
 import tensorflow as tf
 
 from rl_core.environments.specs import ActionSpec, EnvironmentSpec
@@ -9,6 +10,7 @@ from rl_core.networks.heads import PolicyHead, linear_head
 from rl_core.networks.policy_network import NetworkOutput, PolicyNetwork
 from rl_core.networks.recurrent import recur
 from rl_core.settings.training import NetworkSettings
+from rl_core.stack import Layer
 from rl_core.trajectory import Step
 from rnd_tf.losses import Streams
 
@@ -16,7 +18,7 @@ from rnd_tf.losses import Streams
 _OWN_TORSOS = {"thesis": (3, 36), "original": (4, 44)}
 
 
-def _make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.keras.layers.Layer:
+def _make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> keras.layers.Layer:
     if settings.network not in _OWN_TORSOS:
         return torsos.make_torso(settings, input_shape)
     kernel, side = _OWN_TORSOS[settings.network]
@@ -25,12 +27,12 @@ def _make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.k
     return torsos.strided([(32, 8, 4), (64, 4, 2), (64, kernel, 1)], widths, settings.initializer)
 
 
-class GruCore(tf.keras.layers.Layer):
+class GruCore(Layer):
     """Runs the original's GRU, which sees the features alone and resets before its matrix product."""
 
     def __init__(self, size: int, actions: ActionSpec) -> None:
         super().__init__()
-        self.cell = tf.keras.layers.GRUCell(size, reset_after=False, kernel_initializer="orthogonal")
+        self.cell = keras.layers.GRUCell(size, reset_after=False, kernel_initializer="orthogonal")
         self.state_size = size
 
     def call(self, features: tf.Tensor, steps: Step, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -38,12 +40,12 @@ class GruCore(tf.keras.layers.Layer):
         return states, states[-1]
 
 
-class Branch(tf.keras.layers.Layer):
+class Branch(keras.layers.Layer):
     """Applies a residual layer: h + relu(dense(h))."""
 
     def build(self, input_shape: tf.TensorShape) -> None:
-        initializer = tf.keras.initializers.Orthogonal(0.1)
-        self.dense = tf.keras.layers.Dense(input_shape[-1], "relu", kernel_initializer=initializer)
+        initializer = keras.initializers.Orthogonal(0.1)
+        self.dense = keras.layers.Dense(input_shape[-1], "relu", kernel_initializer=initializer)
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
         return features + self.dense(features)
@@ -71,6 +73,5 @@ class RndNetwork(PolicyNetwork):
         features, state = self.body(steps, state)
         critic = self.critic_branch(features.critic)
         values = Streams(self.extrinsic_head(critic)[..., 0], self.intrinsic_head(critic)[..., 0])
-        return NetworkOutput(
-            self.policy_head(self.policy_branch(features.policy)), values.extrinsic, state
-        ), values
+        policy = self.body.masked(self.policy_head(self.policy_branch(features.policy)), steps)
+        return NetworkOutput(policy, values.extrinsic, state), values

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from rl_core.errors import InputError
-from rl_core.settings.bonus import ADAM, BonusSettings, PredictorSettings
+from rl_core.settings.bonus import (
+    ADAM,
+    BOOKKEEPING_BYTES_PER_FRAME,
+    BonusChoice,
+    BonusSettings,
+    ExploringSettings,
+    PredictorSettings,
+)
 from rl_core.settings.fields import Checked, option
 from rl_core.settings.training import (
     TORSO_NAMES,
@@ -17,10 +24,10 @@ from rl_core.settings.training import (
     OptimizerSettings,
     RewardSettings,
     RunSettings,
-    TrainingSettings,
+    entropy_decay_option,
 )
 
-BOOKKEEPING_BYTES_PER_FRAME = 1500
+__all__ = ["BOOKKEEPING_BYTES_PER_FRAME", "BonusSettings", "PpoSettings", "PredictorSettings", "RndSettings"]
 
 _TORSO_NAMES = ("thesis", "original", *TORSO_NAMES)
 
@@ -70,8 +77,14 @@ class PpoSettings(Checked):
     extrinsic_coefficient: float = option(
         2.0, "Weight of the reward's advantage. 0 is pure exploration.", at_least=0
     )
-    intrinsic_coefficient: float = option(
-        1.0, "Weight of the bonus's advantage. 0 is plain PPO.", at_least=0, fixed=True
+    intrinsic_coefficient: float | None = option(
+        1.0,
+        "Weight of the bonus's advantage. 0 is plain PPO, and auto is the bonus's own for small tasks.",
+        at_least=0,
+        fixed=True,
+    )
+    cut_intrinsic_return: bool | None = option(
+        None, "End the bonus's return with the episode. Default: if the bonus is episodic."
     )
     epochs: int = option(4, "Passes over each rollout.", at_least=1)
     minibatches: int = option(4, "Groups of environments in each pass.", at_least=1)
@@ -79,20 +92,29 @@ class PpoSettings(Checked):
     gae_lambda: float = option(0.95, "λ of both advantage estimates.", at_least=0, at_most=1)
     value_cost: float = option(1.0, "Weight of half the squared error of each value head.", at_least=0)
     entropy_cost: float = option(0.001, "Weight of the entropy bonus.", at_least=0)
+    entropy_decay: float = entropy_decay_option()
     normalise_advantages: bool = option(False, "Standardise the combined advantages of each minibatch.")
     time_limit_is_terminal: bool = option(False, "Do not bootstrap at a time limit, as in the original.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (self.extrinsic_coefficient or self.intrinsic_coefficient):
+        if self.extrinsic_coefficient == self.intrinsic_coefficient == 0:
             raise InputError(
-                "--extrinsic_coefficient and --intrinsic_coefficient are both 0. Raise at least one."
+                "--extrinsic_coefficient and --intrinsic_coefficient are both 0, which the second always is "
+                "with --bonus=none. Raise at least one."
             )
+
+    @property
+    def bonus_weight(self) -> float:
+        assert self.intrinsic_coefficient is not None, "The settings must be resolved."
+        return self.intrinsic_coefficient
 
 
 @dataclass(frozen=True, kw_only=True)
-class RndSettings(TrainingSettings):
+class RndSettings(ExploringSettings):
     """Holds all the settings of a PPO+RND run."""
+
+    presets: ClassVar[str] = "rnd"
 
     run: RunSettings = RunSettings(total_frames=1_003_520_000)
     environment: EnvironmentSettings = EnvironmentSettings(
@@ -103,7 +125,7 @@ class RndSettings(TrainingSettings):
     optimization: OptimizerSettings = ADAM
     rewards: RewardSettings = RewardSettings(discount=0.999)
     ppo: PpoSettings = PpoSettings()
-    bonus: BonusSettings = BonusSettings()
+    exploration: BonusChoice = BonusChoice(bonus="rnd")
     predictor: PredictorSettings = PredictorSettings()
 
     def __post_init__(self) -> None:
@@ -123,19 +145,9 @@ class RndSettings(TrainingSettings):
     def environments_per_step(self) -> int:
         return max(1, self.acting.batch_size // self.ppo.minibatches)
 
-    def memory_floors(self) -> dict[str, int]:
-        frames = self.predictor.buffer_rollouts * self.rollout_steps if self.has_buffer else 0
-        return super().memory_floors() | {"--buffer_rollouts": frames * BOOKKEEPING_BYTES_PER_FRAME}
-
     @property
-    def has_bonus(self) -> bool:
-        return self.ppo.intrinsic_coefficient > 0
-
-    @property
-    def has_buffer(self) -> bool:
-        return self.has_bonus and self.predictor.has_buffer
-
-    @property
-    def rollout_steps(self) -> int:
-        """The steps in a rollout, m, which is also the number of frames that it adds to the buffer."""
-        return self.acting.unroll_length * self.acting.batch_size
+    def has_original_rnd(self) -> bool:
+        """Whether the bonus is RND, with the scaling that its paper gives it."""
+        choice = self.exploration
+        is_scaled_so = choice.bonus_scaling in (None, "returns") and not choice.centre_bonus
+        return self.has_bonus and choice.bonus == "rnd" and is_scaled_so

@@ -56,9 +56,7 @@ class RndAgent(LearnerAgent):
         ):
             steps.append(self.learner.compiled_step(part, targets, budget_spent))
             if bonus:
-                steps[-1]["predictor_loss"] = tf.reduce_mean(
-                    bonus.compiled_train(self._draw(frames), budget_spent)
-                )
+                _, steps[-1]["predictor_loss"] = bonus.compiled_train(self._draw(frames), budget_spent)
         self.network.body.track_observations(unroll.steps)
         return metrics | {name: tf.reduce_mean([step[name] for step in steps]) for name in steps[0]}
 

@@ -4,7 +4,8 @@
 set -eu
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
-python="$checkout/.venv/bin/python"
+development=$(cd "$checkout" && cd "${VENV:-.venv}" && pwd)
+python="$development/bin/python"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -16,7 +17,7 @@ if [ $# -eq 0 ]; then
     set -- dist/*.whl
 fi
 "$python" -m venv venv
-venv/bin/python -m pip install --quiet --no-compile --constraint "$checkout/constraints.txt" "$@"
+venv/bin/python -m pip install --quiet --no-compile --constraint "$development/constraints.txt" "$@"
 venv/bin/python -m pip check
 
 venv/bin/python -m launchers.impala --flagfile=atari.flags --batch_size=4 --total_frames=1000 --run_dir=run

@@ -19,7 +19,8 @@ _INTRODUCTION = """# Flags
 <!-- Written by `make docs` from the settings. Change those, not this file. -->
 
 These are the defaults before any flagfile. `auto` leaves the value to start-up, and `--noNAME` turns a
-switch off. A resumed run must keep the flags marked *Fixed*.
+switch off. A resumed run must keep the flags marked *Fixed*. `launchers.train` takes `--algorithm` and
+that algorithm's flags.
 """
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from impala_tf.settings import ImpalaSettings
 from rl_core.errors import InputError
 from rl_core.settings.fields import Checked, option, override
+from rl_core.settings.steering import SteeringSettings
 
 _DEFAULT_TURN, _FEWEST_DEFAULT_TURNS = 20_000_000, 20
 
@@ -83,6 +84,9 @@ class PbtSettings(ImpalaSettings):
         super().__post_init__()
         if self.placement.role != "local":
             raise InputError("Each member is a whole run. Leave out --role, and see --cluster=ray.")
+        for name in ("init_from", "evaluate_every", "stop_at_return", "callbacks"):
+            if getattr(self.steering, name) != getattr(SteeringSettings, name):
+                raise InputError(f"--{name} steers a single run. Leave it out, or use launchers.impala.")
         burn_in, budget = self.evolution.burn_in_frames, self.run.total_frames
         if self.evolution.evolve and burn_in >= budget:
             raise InputError(
@@ -102,4 +106,5 @@ class PbtSettings(ImpalaSettings):
     def shared_by_members(self) -> ImpalaSettings:
         """The IMPALA settings of every member. PBT's own schedule takes the place of annealing."""
         groups = {field.name: getattr(self, field.name) for field in dataclasses.fields(ImpalaSettings)}
-        return override(ImpalaSettings(**groups), anneal_learning_rate=False, cluster="none", address=None)
+        constant = override(ImpalaSettings(**groups), anneal_learning_rate=False, entropy_decay=1.0)
+        return override(constant, save_buffers=False, cluster="none", address=None)

@@ -29,7 +29,7 @@ from rl_core.system.files import write_atomically
 from rl_core.training.resolve import resolve
 from rl_core.training.setup import prepare_on_cpu
 from rl_core.training.summary import already_finished
-from rl_core.transport.reverb.listening import require_usable
+from rl_core.transport.backends import require_free_port, uses_reverb
 
 _POLL_SECONDS, _PLOT_SECONDS = 0.1, 60
 
@@ -42,24 +42,27 @@ def train_population(
     settings = fit_to_stored_run(settings, console.say)
     resolved, network = prepare_on_cpu(IMPALA, settings.shared_by_members)
     spec = network.spec
-    require_usable(settings.acting.listen, settings.acting.port)
+    require_free_port(settings.acting)
     is_convolutional, size = resolved.model.network != "mlp", settings.evolution.population
     workload = Workload(
         size, is_convolutional, settings.run.device, settings.turns.workers, reuses_processes=True
     )
     folder = folder_for(settings.run.run_dir, PBT, spec.name)
-    settings = override(settings, env=spec.name, network=resolved.model.network)
+    model = resolved.model
+    settings = override(
+        settings, env=spec.name, network=model.network, observation_scale=model.observation_scale
+    )
     with (
         contextlib.closing(open_pool(settings.placement, workload, folder, console)) as pool,
         lock_folder(folder),
     ):
-        if settings.acting.port and pool.workers > 1:
+        if settings.acting.port and pool.workers > 1 and uses_reverb(settings.acting.transport):
             raise InputError(
                 "Members that train at once cannot share a --port. Leave it out, or pass --workers=1."
             )
         population, record = _start_or_resume(folder, settings)
         if population.frames >= settings.run.total_frames:
-            console.say(already_finished(population.frames, record.changes))
+            console.say(already_finished(population.frames, record.changes, settings))
             record_early_end(folder, settings, population.frames)
         else:
             require_replaceable(folder / EXPORT)

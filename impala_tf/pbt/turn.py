@@ -12,8 +12,9 @@ from rl_core.settings.fields import override
 from rl_core.storage.checkpoints import Progress
 from rl_core.storage.folder import NATIVE_LOG, has_trained
 from rl_core.storage.population import Member, member_folder
-from rl_core.system.console import Console, divert_native_stderr
+from rl_core.system.console import Console
 from rl_core.system.seeds import Stream, derive_seed
+from rl_core.system.streams import divert_native_stderr
 from rl_core.training.lifecycle import open_run
 from rl_core.training.loop import learn
 from rl_core.training.run import Run

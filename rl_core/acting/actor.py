@@ -1,5 +1,6 @@
 """Records unrolls from one batch of environments."""
 
+import math
 import threading
 
 import numpy as np
@@ -81,8 +82,14 @@ def make_actor(
     size, environment = settings.acting.layout.envs_per_actor, settings.environment
     # The update count keeps an actor that starts again from replaying the episodes that it began with.
     seed = derive_seed(settings.run.seed, Stream.ACTOR, actor_index, first_update)
+    neighbours = 1 if settings.placement.role == "actor" else settings.acting.layout.actors
     environments = make_environments(
-        environment, size, derive_seed(seed, Stream.ENVIRONMENT), threads, rooms=environment.count_rooms
+        environment,
+        size,
+        derive_seed(seed, Stream.ENVIRONMENT),
+        threads,
+        rooms=environment.count_rooms,
+        processes=math.ceil((environment.env_processes or 0) / neighbours),
     )
     network = algorithm.make_network(spec, settings)
     return Actor(environments, network, derive_seed(seed, Stream.ACTIONS), actor_index * size)

@@ -5,7 +5,7 @@ from typing import Any
 from rl_core.environments.specs import describe_spaces
 from rl_core.errors import InputError
 from rl_core.networks.policy_network import PolicyNetwork
-from rl_core.settings.fields import flat_values, format_value, options, override, scopes
+from rl_core.settings.fields import format_value, options, override, scopes
 from rl_core.settings.training import TrainingSettings
 
 PROTOCOL = 1
@@ -19,7 +19,7 @@ def make_handshake(algorithm: str, settings: TrainingSettings, network: PolicyNe
     return {
         "protocol": PROTOCOL,
         "algorithm": algorithm,
-        "settings": flat_values(settings),
+        "settings": {each.name: each.value for each in options(settings) if each.scope.sent_to_actors},
         "shapes": _shapes(network),
     }
 

@@ -8,6 +8,7 @@ from tensorflow.python.eager import context
 
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.ops.distributions import SeedStream, distribution_for
+from rl_core.ops.replicas import HOST
 from rl_core.trajectory import Step
 
 
@@ -17,19 +18,25 @@ class ActingPolicy:
     def __init__(self, network: PolicyNetwork, batch_size: int, seed: int, greedy: bool = False) -> None:
         self._network = network  # The compiled call holds its variables only weakly.
         state = self._state = tf.Variable(network.initial_state(batch_size), trainable=False)
-        draws = self._draws = SeedStream(seed)
+        with tf.device(HOST):  # Random ops read their seed on the host.
+            draws = self._draws = SeedStream(seed)
         # Every tensor passed in or out costs time at every step, so pass only those that are read.
         self._fields = Step._fields if network.body.state_size else ("observation",)
         signature = network.step_signature(batch_size)._asdict()
 
-        def choose(*fields: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        def choose(*fields: tf.Tensor) -> list[tf.Tensor]:
             unread = {name: tf.zeros(spec.shape, spec.dtype) for name, spec in signature.items()}
             output = network.one_step(Step(**unread | dict(zip(self._fields, fields, strict=True))), state)
             if network.body.state_size:
                 state.assign(output.state)
             policy = distribution_for(network.spec.action, output.policy)
-            return policy.mode() if greedy else policy.sample(draws.next()), output.policy
+            with tf.device(HOST):
+                draw = None if greedy else draws.next()
+            actions = policy.mode() if greedy else policy.sample(draw)
+            # One tensor leaves a GPU in one copy.
+            return [tf.concat([output.policy, tf.reshape(tf.cast(actions, tf.float32), (batch_size, -1))], 1)]
 
+        self._actions = network.spec.action
         self._choose = DirectCall(choose, *(signature[name] for name in self._fields))
 
     @property
@@ -39,8 +46,9 @@ class ActingPolicy:
 
     def act(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
         """Returns the actions and the parameters of the distribution they came from."""
-        actions, parameters = self._choose(*(tf.constant(getattr(step, name)) for name in self._fields))
-        return actions.numpy(), parameters.numpy()
+        joined = self._choose(*(tf.constant(getattr(step, name)) for name in self._fields))[0].numpy()
+        spec, edge = self._actions, self._actions.parameter_size
+        return joined[:, edge:].astype(spec.dtype).reshape(-1, *spec.shape), joined[:, :edge]
 
 
 class DirectCall:

@@ -1,6 +1,7 @@
 """Runs actors on threads, and presents those of the learner's process as an actor group."""
 
 import contextlib
+import contextvars
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from rl_core.acting.weights import WeightSource
 from rl_core.errors import InputError, RunError
 from rl_core.settings.training import TrainingSettings
 from rl_core.system.timing import Stopwatch
-from rl_core.system.watchdog import HangDetector
+from rl_core.system.watchdog import HangDetector, is_in_environment
 from rl_core.transport.base import UnrollQueue, UnrollWriter
 
 _POLL_SECONDS = 0.1
@@ -46,8 +47,8 @@ class ActorThreads:
         # Daemons, so that an environment which never returns cannot keep the process alive.
         self._threads = [
             threading.Thread(
-                target=self._run,
-                args=(index, devices[index % len(devices)]),
+                target=contextvars.copy_context().run,
+                args=(self._run, index, devices[index % len(devices)]),
                 name=f"actor-{index}",
                 daemon=True,
             )
@@ -72,6 +73,10 @@ class ActorThreads:
             / len(self._threads)
             for job in ("wait", "environment", "network", "transport")
         }
+
+    def are_in_environments(self) -> bool:
+        """Returns whether any actor is in a call to its environments just now."""
+        return any(map(is_in_environment, self._threads))
 
     def raise_failure(self) -> None:
         """Raises, on the calling thread, the first error that ended an actor. Call it often."""
@@ -145,4 +150,6 @@ class LocalActors:
         return {}
 
     def why_stalled(self) -> str:
-        return "an environment has probably hung. If it is only slow, raise --stall_seconds."
+        if self._threads.are_in_environments():
+            return "an environment has probably hung. If it is only slow, raise --stall_seconds."
+        return "the actors' network is slow to compile or to run. Raise --stall_seconds."

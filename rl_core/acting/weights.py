@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
+import keras
 import tensorflow as tf
 
 from rl_core.transport.base import Weights
@@ -20,7 +21,7 @@ class WeightSource(Protocol):
 class WeightStore:
     """A `WeightSource` of a network's weights from `lag` updates ago. Threads share the immutable tensors."""
 
-    def __init__(self, network: tf.keras.Model, version: int, lag: int = 0) -> None:
+    def __init__(self, network: keras.Model, version: int, lag: int = 0) -> None:
         self._history: collections.deque[Weights] = collections.deque(maxlen=lag + 1)
         variables = network.variables
         read = tf.function(lambda: [variable.read_value() for variable in variables], autograph=False)
@@ -41,7 +42,7 @@ class WeightStore:
             return (self._history[-1].version, self._history[0]) if has_newer else None
 
 
-def weight_loader(network: tf.keras.Model) -> Callable[..., None]:
+def weight_loader(network: keras.Model) -> Callable[..., None]:
     """Returns a compiled function that takes a tensor for each of the network's variables and assigns it."""
     variables = network.variables
 

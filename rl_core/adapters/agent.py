@@ -1,19 +1,26 @@
 """An algorithm's learner as a `TFAgent`."""
 
+import functools
 from typing import Any, ClassVar
 
+import keras
 import tensorflow as tf
 from tf_agents.agents import TFAgent
 from tf_agents.agents.tf_agent import LossInfo
 from tf_agents.trajectories import TimeStep, Trajectory
 
 from rl_core.adapters.policy import NetworkPolicy
-from rl_core.adapters.specs import spec_for_networks
-from rl_core.api import Library
+from rl_core.adapters.specs import observation_leaves, spec_for_networks
+from rl_core.api import Library, first_release_preset
+from rl_core.environments import nests
+from rl_core.environments.layout import LARGEST_UNSCALED, interpreted, needs_scale
+from rl_core.environments.specs import BoxActions, DiscreteActions
 from rl_core.errors import InputError
+from rl_core.networks.packing import pack, unpack
 from rl_core.ops.replicas import Metrics
-from rl_core.settings.fields import options
-from rl_core.system.machine import allotted_cpus
+from rl_core.settings.fields import flat_values, options
+from rl_core.settings.training import FIRST_RELEASE_LAYOUT, NetworkSettings, TrainingSettings
+from rl_core.system.machine import allotted_cpus, keep_float32
 from rl_core.system.plugins import Factory, named
 from rl_core.training.resolve import resolve
 from rl_core.trajectory import Step, Unroll
@@ -43,10 +50,11 @@ class LearnerAgent(TFAgent):
         """Builds the network, the learner and both policies.
 
         Args:
-            time_step_spec: of any environment whose observation is one array.
-            action_spec: one bounded array.
+            time_step_spec: of any environment. Its observation may be a nest, with a mask under action_mask.
+            action_spec: a bounded array, or a nest of them.
             network: a torso's name, or a function that makes a new Keras layer.
-            preset: the packaged flagfile to start from, with the same default as in `train`.
+            preset: the packaged flagfile to start from. Default: atari on Atari, cartpole for a Discrete
+                action and pendulum for a Box, and default for nests and all other spaces.
             anneal_steps: the calls of `train` over which the learning rate falls to 0. Default: it stays.
             train_step_counter: counts those calls. Default: a new variable.
             settings: `seed`, `unroll_length`, and any flag of the network, optimiser, rewards or loss.
@@ -54,13 +62,20 @@ class LearnerAgent(TFAgent):
         self._refuse_what_cannot_work(anneal_steps, settings)
         spec = spec_for_networks(time_step_spec.observation, action_spec)
         if "seed" in settings:
-            tf.keras.utils.set_random_seed(settings["seed"])
-        algorithm = self.library.algorithm
+            keras.utils.set_random_seed(settings["seed"])
+        algorithm, gpus = self.library.algorithm, int("GPU" in tf.Variable(0.0).device)
+        keep_float32()
         with named(network, "network") as name:
             values = {"anneal_learning_rate": anneal_steps is not None} | settings
+            # A program's checkpoints record no settings, so its agent must stay the one that it always made.
+            if not spec.observation.leaves and isinstance(spec.action, DiscreteActions | BoxActions):
+                preset = preset or first_release_preset(spec)
+                if name in (None, "mlp") and not interpreted(spec.observation, NetworkSettings()).is_image:
+                    values.setdefault("observation_layout", FIRST_RELEASE_LAYOUT)
             self.settings: Any = resolve(
-                self.library.settings(spec, preset, name, **values), spec, allotted_cpus()
+                self.library.settings(spec, preset, name, **values), spec, allotted_cpus(), gpus=gpus
             )
+            _refuse_other_bonus(self.settings, self.library.defaults)
             self.network = algorithm.make_network(spec, self.settings)
             self.learner: Any = algorithm.make_learner(self.network, self.settings)
         self._anneal_steps = anneal_steps
@@ -85,6 +100,9 @@ class LearnerAgent(TFAgent):
     def _train(self, experience: Trajectory, weights: tf.Tensor | None = None) -> LossInfo:
         unroll, calls = self._as_unroll(experience, weights), self.train_step_counter
         spent = tf.cast(calls, tf.float32) / self._anneal_steps if self._anneal_steps else tf.constant(0.0)
+        if normaliser := self.learner.reward_normaliser:
+            normaliser.observe(unroll)
+        self._warn_of_scale(unroll)
         metrics = self._update(unroll, spent)
         if self.settings.model.normalise_observations == "random_play":
             # There is no environment here to play in, so the first batch stands in.
@@ -101,6 +119,22 @@ class LearnerAgent(TFAgent):
     ) -> LossInfo:
         return LossInfo(*self._evaluate_loss(self._as_unroll(experience, weights)))
 
+    def _warn_of_scale(self, unroll: Unroll) -> None:
+        """Warns at the first call if a leaf's values are far from the scale that its spec alone suggests."""
+        spec = self.network.spec.observation
+        if self.settings.model.observation_scale:
+            return
+        for leaf, values in zip(spec.all_leaves, unpack(spec, unroll.steps.observation), strict=True):
+            if leaf in spec.inputs and needs_scale(leaf.spec):
+                peak = tf.reduce_max(tf.abs(tf.cast(values, tf.float32)))
+                is_off = (peak > LARGEST_UNSCALED) != leaf.spec.is_pixels
+                message = (
+                    f"Warning: {nests.name_of('observation', leaf.path)} is divided by {leaf.spec.divisor}. "
+                    "Pass observation_scale to the agent, since its largest value so far is"
+                )
+                warn = functools.partial(tf.print, message, peak)
+                tf.cond(is_off & tf.equal(self.train_step_counter, 0), warn, tf.no_op)
+
     def _as_unroll(self, experience: Trajectory, weights: tf.Tensor | None) -> Unroll:
         if weights is not None:
             raise InputError("These losses weigh all trajectories alike. Call the agent without weights.")
@@ -110,7 +144,9 @@ class LearnerAgent(TFAgent):
                 f"Trajectories must have shape [batch, {self.train_sequence_length}], the agent's "
                 f"train_sequence_length, but have {list(shape)}. Change the buffer, or unroll_length."
             )
-        return to_unroll(experience, self.network.spec.observation.dtype)
+        spec = self.network.spec.observation
+        packed = pack(spec, observation_leaves(spec, experience.observation))
+        return to_unroll(experience._replace(observation=packed), spec.dtype)
 
     def _refuse_what_cannot_work(self, anneal_steps: int | None, settings: dict[str, Any]) -> None:
         if tf.distribute.get_strategy().num_replicas_in_sync > 1:
@@ -126,6 +162,15 @@ class LearnerAgent(TFAgent):
                 raise InputError(
                     f"In TF-Agents your loop decides {setting.name}, not the agent. Leave it out."
                 )
+
+
+def _refuse_other_bonus(settings: TrainingSettings, defaults: TrainingSettings) -> None:
+    asked, usual = flat_values(settings), flat_values(defaults)
+    if any(asked.get(name) != usual.get(name) for name in ("bonus", "bonus_scaling", "centre_bonus")):
+        raise InputError(
+            f"The preset has --bonus={asked['bonus']}, which this agent cannot run. Choose another, and "
+            "add the bonus to the rewards in your own loop."
+        )
 
 
 def to_unroll(experience: Trajectory, observation_dtype: Any) -> Unroll:
@@ -146,5 +191,5 @@ def to_unroll(experience: Trajectory, observation_dtype: Any) -> Unroll:
         reward=tf.concat([reward[:1], rows.reward[:-1]], axis=0),
         discount=tf.concat([tf.ones_like(rows.discount[:1]), rows.discount[:-1]], axis=0),
     )
-    only_for_logs = dict.fromkeys(Unroll._fields[3:]) | {"extras": {}}
+    only_for_logs: dict[str, Any] = dict.fromkeys(Unroll._fields[3:]) | {"extras": {}}
     return Unroll(steps, info["behaviour"][:-1], state, **only_for_logs)

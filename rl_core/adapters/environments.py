@@ -4,17 +4,21 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import tree
 from tf_agents.environments import BatchedPyEnvironment, PyEnvironment
-from tf_agents.trajectories import TimeStep, time_step
+from tf_agents.trajectories import StepType, TimeStep
 
 from rl_core.adapters.specs import action_array_spec, observation_array_spec, spec_of_space
-from rl_core.environments.factory import atari_game, make_environments, make_gymnasium_env
+from rl_core.environments import nests
+from rl_core.environments.conversion import as_leaves, as_rewards, as_scalars, blaming_environment, first_row
+from rl_core.environments.factory import is_written_in_python, make_environments, make_gymnasium_env
 from rl_core.environments.multi_task import task_names
+from rl_core.environments.specs import BoxActions, observation_spec
 from rl_core.errors import InputError
 from rl_core.settings.fields import override
 from rl_core.settings.training import EnvironmentSettings
 from rl_core.system.machine import allotted_cpus
-from rl_core.system.plugins import Factory, named
+from rl_core.system.plugins import Factory, named, named_wrappers
 from rl_core.system.seeds import Stream, derive_seed
 
 
@@ -35,7 +39,7 @@ def load_environment(
         batch_size: the number of environments to step together. Default: one, with no batch axis.
         seed: of the first environment. The others count on from it.
         render: whether `render` is to give RGB pictures.
-        protocol: environment settings, such as `max_episode_frames` and `sticky_actions`.
+        protocol: environment settings, such as `env_kwargs`, `wrappers` and `action_masks`.
     """
     if batch_size is not None and batch_size < 1:
         raise InputError(f"batch_size={batch_size} must be at least 1, or None for no batch axis.")
@@ -45,11 +49,11 @@ def load_environment(
                 "An environment is used as it is. For a batch or settings, pass its id or class."
             )
         return GymnasiumEnvironment(env, seed)
-    with named(env, "env") as name:
+    with named(env, "env") as name, named_wrappers(protocol) as protocol:
         settings = override(EnvironmentSettings(), env=name, **protocol)
         if len(task_names(settings.env)) > 1:
             raise InputError(f"{name} lists several environments. Load each, and use BatchedPyEnvironment.")
-        if atari_game(settings.env):
+        if not is_written_in_python(settings.env):
             return AtariEnvironment(settings, batch_size, seed, render)
         members = [
             GymnasiumEnvironment(make_gymnasium_env(settings, render), seed + index)
@@ -66,6 +70,7 @@ class GymnasiumEnvironment(PyEnvironment):
         self.env, self._next_seed = env, seed
         self._observation_spec = spec_of_space(env.observation_space, is_observation=True)
         self._action_spec = spec_of_space(env.action_space, is_observation=False)
+        self._name, self._seen = type(env.unwrapped).__name__, observation_spec(env.observation_space)
         self._info: dict[str, Any] = {}
 
     def observation_spec(self) -> Any:
@@ -88,26 +93,38 @@ class GymnasiumEnvironment(PyEnvironment):
         self.env.close()
 
     def _reset(self) -> TimeStep:
-        observation, self._info = self.env.reset(seed=self._next_seed)
+        with blaming_environment(self._name):
+            row = first_row(self._name, self.env.reset(seed=self._next_seed))
         self._next_seed = None
-        return self._time_step(time_step.StepType.FIRST, observation, reward=0, discount=1)
+        return self._time_step(row, is_first=True)
 
     def _step(self, action: Any) -> TimeStep:
-        observation, reward, terminated, truncated, self._info = self.env.step(
-            _conformed(self._action_spec, action, scalars=True)
-        )
-        step_type = time_step.StepType.LAST if terminated or truncated else time_step.StepType.MID
-        return self._time_step(step_type, observation, reward, discount=not terminated)
+        action = _conformed(self.env.action_space, action)
+        with blaming_environment(self._name):
+            return self._time_step(self.env.step(action), is_first=False)
 
-    def _time_step(self, step_type: np.ndarray, observation: Any, reward: Any, discount: int) -> TimeStep:
-        observation = _conformed(self._observation_spec, observation, scalars=False)
+    def _time_step(self, row: tuple[Any, ...], is_first: bool) -> TimeStep:
+        observation, reward, terminated, truncated, info = row
+        self._info, name, leaves = info or {}, self._name, self._seen.all_leaves
+        terminated, truncated = as_scalars(
+            name, [terminated, truncated], bool, "terminated or truncated flag"
+        )
+        arrays = [as_leaves(name, leaf, [observation])[0, ...] for leaf in leaves]
+        paths = [leaf.path for leaf in leaves]
+        typed = [
+            x.astype(nests.pick(self._observation_spec, path).dtype)
+            for x, path in zip(arrays, paths, strict=True)
+        ]
         return TimeStep(
-            step_type, np.asarray(reward, np.float32), np.asarray(discount, np.float32), observation
+            StepType.FIRST if is_first else StepType.LAST if terminated or truncated else StepType.MID,
+            np.asarray(as_rewards(name, [reward])[0], np.float32),
+            np.asarray(not terminated, np.float32),
+            nests.build(paths, typed),
         )
 
 
 class AtariEnvironment(PyEnvironment):
-    """Runs Atari games with training's preprocessing. A lost life is a MID step with discount 0."""
+    """Runs EnvPool, or Atari with training's preprocessing. A lost life is a MID step with discount 0."""
 
     def __init__(
         self, settings: EnvironmentSettings, batch_size: int | None, seed: int, render: bool
@@ -150,23 +167,30 @@ class AtariEnvironment(PyEnvironment):
         return self._time_step()
 
     def _step(self, action: Any) -> TimeStep:
-        self._games.step(np.reshape(action, self._games.size))
+        spec, size = self._games.spec.action, self._games.size
+        if isinstance(spec, BoxActions):  # The batch takes actions in the policy's units.
+            action = spec.from_environment(np.reshape(action, (size, -1)))
+        self._games.step(np.reshape(action, (size, *spec.shape)))
         return self._time_step()
 
     def _time_step(self) -> TimeStep:
         step = self._games.current
-        fields = (step.step_type, step.reward, step.discount, step.observation)
-        return TimeStep(*(field if self.batched else field[0, ...] for field in fields))
+        fields = (
+            step.step_type,
+            step.reward,
+            step.discount,
+            self._games.spec.observation.as_nest(step.observation),
+        )
+        return TimeStep(
+            *(fields if self.batched else tree.map_structure(lambda field: field[0, ...], fields))
+        )
 
 
-def _conformed(spec: Any, value: Any, scalars: bool) -> Any:
-    """Returns a copy of `value` in the spec's types, since some environments reuse their arrays.
-
-    With `scalars`, a discrete value is no array, so that an environment can use it as a key.
-    """
-    if isinstance(spec, dict):
-        return {name: _conformed(part, value[name], scalars) for name, part in spec.items()}
-    if isinstance(spec, tuple):
-        return tuple(_conformed(part, item, scalars) for part, item in zip(spec, value, strict=True))
-    array = np.array(value, spec.dtype).reshape(spec.shape)
-    return array[()] if scalars and array.dtype.kind == "i" else array
+def _conformed(space: gymnasium.Space, action: Any) -> Any:
+    """Returns a copy of `action` in the space's types. A discrete one is no array, so it can be a key."""
+    paths, leaves = zip(*nests.leaves_of(space), strict=True)
+    arrays = [
+        np.array(nests.pick(action, p), leaf.dtype).reshape(leaf.shape)
+        for p, leaf in zip(paths, leaves, strict=True)
+    ]
+    return nests.build(paths, [array[()] if array.dtype.kind == "i" else array for array in arrays])

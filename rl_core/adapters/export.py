@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from tf_agents.policies import PolicySaver
 
 from rl_core.adapters.policy import NetworkPolicy
+from rl_core.errors import InputError
 from rl_core.evaluation.description import Description
 from rl_core.evaluation.export import export_folder
 from rl_core.networks.policy_network import PolicyNetwork
@@ -21,6 +23,12 @@ def export_for_tf_agents(
 
     `SavedModelPyTFEagerPolicy(path, load_specs_from_pbtxt=True)` loads it.
     """
+    for key in [str(key) for leaf in network.spec.observation.leaves for key in leaf.path]:
+        if not re.fullmatch(r"[\w.-]+", key, re.ASCII):
+            raise InputError(
+                f"TF-Agents names inputs by their keys, and {key!r} is no valid name. Leave out --format: "
+                "the plain export takes any key."
+            )
     with export_folder(path, description) as draft, _without_warnings():
         PolicySaver(NetworkPolicy(network, greedy)).save(str(draft))
 

@@ -7,12 +7,14 @@ import tensorflow_probability as tfp
 from tf_agents.policies import TFPolicy
 from tf_agents.trajectories import PolicyStep, TimeStep, time_step
 
-from rl_core.adapters.specs import action_array_spec, observation_array_spec
+from rl_core.adapters.specs import action_array_spec, observation_array_spec, observation_leaves
+from rl_core.environments import nests
+from rl_core.environments.action_specs import LeafActions, parts_of
 from rl_core.environments.specs import BoxActions, DiscreteActions
 from rl_core.errors import InputError
-from rl_core.networks.actions import environment_moments, to_environment
+from rl_core.networks.actions import environment_leaves, environment_moments
 from rl_core.networks.policy_network import PolicyNetwork
-from rl_core.ops.distributions import Categorical, Distribution, distribution_for
+from rl_core.ops.distributions import MASKED_LOGIT, Distribution, Gaussian, distribution_for
 from rl_core.trajectory import Step
 
 
@@ -72,15 +74,21 @@ class NetworkPolicy(TFPolicy):
         policy, parameters, core = self._respond(time_step, policy_state)
         step = self._policy_step(time_step, policy_state, parameters, core, policy.mode())
         if self._greedy:
-            return step._replace(action=tfp.distributions.Deterministic(step.action))
-        return step._replace(action=self._unclipped_distribution(policy))
+            return step._replace(action=tf.nest.map_structure(tfp.distributions.Deterministic, step.action))
+        parts = zip(parts_of(self._spec.action), self._dtypes(), strict=True)
+        return step._replace(
+            action=self._nest(
+                [_unclipped(part.spec, parameters[:, part.parameters], dtype) for part, dtype in parts]
+            )
+        )
 
     def _respond(self, time_step: TimeStep, policy_state: Any) -> tuple[Distribution, tf.Tensor, tf.Tensor]:
-        observation, reward = tf.cast(time_step.observation, self._spec.observation.dtype), time_step.reward
+        leaves, reward = observation_leaves(self._spec.observation, time_step.observation), time_step.reward
+        observation = leaves if self._spec.observation.leaves else leaves[0]
         if self._state_size:
             core, prev_action = policy_state["core"], policy_state["prev_action"]
         else:
-            core, prev_action = tf.zeros((tf.shape(observation)[0], 0)), reward  # Neither is read.
+            core, prev_action = tf.zeros((tf.shape(leaves[0])[0], 0)), reward  # Neither is read.
         output = self._one_step(
             Step(time_step.step_type, observation, prev_action, reward, time_step.discount), core
         )
@@ -89,22 +97,44 @@ class NetworkPolicy(TFPolicy):
     def _policy_step(
         self, time_step: TimeStep, policy_state: Any, parameters: tf.Tensor, core: tf.Tensor, draw: tf.Tensor
     ) -> PolicyStep:
-        action = tf.cast(to_environment(self._spec.action, draw), self.action_spec.dtype)
+        action = self._nest(list(map(tf.cast, environment_leaves(self._spec.action, draw), self._dtypes())))
         info = {"draw": draw, "behaviour": parameters}
         if not self._state_size:
             return PolicyStep(action, (), info)
         info |= {"state": policy_state, "reward": time_step.reward}
         return PolicyStep(action, {"core": core, "prev_action": draw}, info)
 
-    def _unclipped_distribution(self, policy: Distribution) -> tfp.distributions.Distribution:
-        actions, dtype = self._spec.action, self.action_spec.dtype
-        if isinstance(policy, Categorical):
-            assert isinstance(actions, DiscreteActions)
-            if not actions.start:
-                return tfp.distributions.Categorical(policy.logits, dtype=dtype)
-            values = tf.range(actions.start, actions.start + actions.count, dtype=dtype)
-            return tfp.distributions.FiniteDiscrete(values, policy.logits)
-        assert isinstance(actions, BoxActions)
-        moments = environment_moments(actions, policy.mean, policy.stddev)
-        normal = tfp.distributions.Normal(*(tf.cast(m, dtype) if dtype.is_floating else m for m in moments))
-        return tfp.distributions.Independent(normal, len(actions.space.shape))
+    def _dtypes(self) -> list[tf.DType]:
+        return [nests.pick(self.action_spec, part.path).dtype for part in parts_of(self._spec.action)]
+
+    def _nest(self, values: list[Any]) -> Any:
+        """Returns a value for each part of the action, in the containers of `action_spec`."""
+        built = nests.build([part.path for part in parts_of(self._spec.action)], values)
+        return tf.nest.pack_sequence_as(self.action_spec, tf.nest.flatten(built))
+
+
+def _unclipped(spec: LeafActions, parameters: tf.Tensor, dtype: tf.DType) -> tfp.distributions.Distribution:
+    """Returns one part's distribution, in the environment's units."""
+    if isinstance(spec, DiscreteActions):
+        if not spec.start:
+            return tfp.distributions.Categorical(parameters, dtype=dtype)
+        return tfp.distributions.FiniteDiscrete(
+            tf.range(spec.start, spec.start + spec.count, dtype=dtype), parameters
+        )
+    if isinstance(spec, BoxActions):
+        policy = Gaussian(parameters)
+        moments = environment_moments(spec, policy.mean, policy.stddev)
+        each = tfp.distributions.Normal(*(tf.cast(m, dtype) if dtype.is_floating else m for m in moments))
+        return tfp.distributions.Independent(each, len(spec.environment_shape))
+    # All entries get one range of values, in which those of other entries have no probability.
+    low, high = (
+        min(spec.starts),
+        max(start + count for start, count in zip(spec.starts, spec.counts, strict=True)),
+    )
+    padded = [
+        tf.pad(logits, [[0, 0], [start - low, high - start - logits.shape[1]]], constant_values=MASKED_LOGIT)
+        for logits, start in zip(tf.split(parameters, spec.counts, -1), spec.starts, strict=True)
+    ]
+    logits = tf.reshape(tf.stack(padded, 1), (-1, *spec.environment_shape, high - low))
+    each = tfp.distributions.FiniteDiscrete(tf.cast(tf.range(low, high), dtype), logits)
+    return tfp.distributions.Independent(each, len(spec.environment_shape))

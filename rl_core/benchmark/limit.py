@@ -8,24 +8,29 @@ import contextlib
 import functools
 import math
 import multiprocessing
+import os
 import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from threading import Barrier
 from typing import NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from rl_core.algorithm import Algorithm, Passes
 from rl_core.cluster.process_pool import exit_with_parent
 from rl_core.environments.factory import make_environments
+from rl_core.environments.random_play import random_step
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.ops.devices import hide_gpus
 from rl_core.settings.fields import override
 from rl_core.settings.training import PLAIN, TrainingSettings
 from rl_core.system.machine import configure_tensorflow
+from rl_core.system.streams import divert_native_stderr
 
 _ACTING_BATCH = 32
 # Larger batches fall out of the cache, which would lower the limit for no good reason.
@@ -54,7 +59,10 @@ def measure_parts(
 ) -> PartCosts:
     """Times the parts in one single-threaded process for each core, all on the same part at once."""
     context = multiprocessing.get_context("spawn")  # Neither TensorFlow nor Reverb survives a fork.
-    with ProcessPoolExecutor(cores, context, _start_worker, (context.Barrier(cores),)) as pool:
+    with (
+        divert_native_stderr(Path(os.devnull)),  # Workers inherit it, and TensorFlow prints as they load it.
+        ProcessPoolExecutor(cores, context, _start_worker, (context.Barrier(cores),)) as pool,
+    ):
         return mean_costs(
             list(pool.map(functools.partial(_measure, algorithm, settings), [seconds_per_part] * cores))
         )
@@ -75,14 +83,16 @@ def _measure(algorithm: Algorithm, settings: TrainingSettings, seconds: float) -
     generator = np.random.default_rng(0)
     with contextlib.closing(make_environments(settings.environment, _ACTING_BATCH, seed=0)) as environments:
         spec = environments.spec
-        emulating = _cost(lambda: environments.step(spec.action.random(generator, _ACTING_BATCH)), seconds)
+        emulating = _cost(lambda: random_step(environments, generator), seconds)
 
     def inputs(shape: tuple[int, ...], dtype: tf.DType) -> tf.Tensor:
         return tf.cast(generator.integers(256, size=shape, dtype=np.uint8), dtype)
 
-    policy = _plain_network(algorithm.make_network(spec, override(settings, **PLAIN)))
-    shape, dtype = tuple(policy.input.shape[2:]), policy.input.dtype
+    network = algorithm.make_network(spec, override(settings, **PLAIN))
+    policy, shape = PlainNetwork(network), network.body.encoder.encoded_shape
+    dtype = tf.uint8 if spec.observation.is_pixels else tf.float32
     act, one_step = tf.function(policy), inputs((_ACTING_BATCH, 1, *shape), dtype)
+    policy(one_step)  # Creates its weights.
     acting = _cost(lambda: act(one_step).numpy(), seconds)
 
     batch = (
@@ -98,9 +108,7 @@ def _measure(algorithm: Algorithm, settings: TrainingSettings, seconds: float) -
     return PartCosts(emulating / _ACTING_BATCH, acting / _ACTING_BATCH, learning / steps)
 
 
-def _learning_cost(
-    network: tf.keras.layers.Layer, inputs: tf.Tensor, passes: Passes, seconds: float
-) -> float:
+def _learning_cost(network: keras.layers.Layer, inputs: tf.Tensor, passes: Passes, seconds: float) -> float:
     forward = tf.function(network)
 
     @tf.function
@@ -116,22 +124,25 @@ def _learning_cost(
     return sum(count * _cost(call, seconds) for count, call in calls if count)
 
 
-def _plain_network(network: PolicyNetwork) -> tf.keras.Model:
-    """Builds a plain Keras model of the network's torsos and cells alone, with one linear head.
+class PlainNetwork(keras.Model):
+    """A plain Keras model of a network's torsos and cells alone, with one linear head.
 
     Its inputs are [B, T, ...], already channels last.
     """
-    layers, body, shape = tf.keras.layers, network.body, network.body.encoder.encoded_shape
-    inputs = tf.keras.Input(
-        (None, *shape), dtype=tf.uint8 if network.spec.observation.is_pixels else tf.float32
-    )
-    scaled = layers.Rescaling(1 / 255)(tf.reshape(inputs, (-1, *shape)))
-    towers = [torso(scaled) for torso in body.torsos]
-    for index, core in enumerate(body.cores):
-        sequences = tf.reshape(towers[index], (tf.shape(inputs)[0], -1, towers[index].shape[-1]))
-        cell = type(core.cell).from_config(core.cell.get_config())
-        towers[index] = layers.RNN(cell, return_sequences=True)(sequences)
-    return tf.keras.Model(inputs, layers.Dense(network.spec.action.parameter_size + 1)(tf.concat(towers, -1)))
+
+    def __init__(self, network: PolicyNetwork) -> None:
+        super().__init__()
+        cells = [type(core.cell).from_config(core.cell.get_config()) for core in network.body.cores]
+        self.torsos = list(network.body.torsos)
+        self.cores = [keras.layers.RNN(cell, return_sequences=True) for cell in cells]
+        self.head = keras.layers.Dense(network.spec.action.parameter_size + 1)
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        scaled = tf.cast(tf.reshape(inputs, (-1, *inputs.shape[2:])), tf.float32) * (1 / 255)
+        towers = [torso(scaled) for torso in self.torsos]
+        for index, core in enumerate(self.cores):
+            towers[index] = core(tf.reshape(towers[index], (*inputs.shape[:2], -1)))
+        return self.head(tf.concat(towers, -1))
 
 
 def _cost(call: Callable[[], object], seconds: float) -> float:

@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import resource
 import tempfile
 import threading
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ import psutil
 from rl_core.settings.fields import override
 from rl_core.settings.training import TrainingSettings
 from rl_core.system.console import Console
+from rl_core.system.machine import peak_memory
 from rl_core.training.callbacks import Callback
 from rl_core.training.lifecycle import open_run
 from rl_core.training.loop import learn
@@ -55,7 +55,7 @@ class _Timekeeper(Callback):
 
 def endless(requested: TrainingSettings) -> TrainingSettings:
     """Returns the settings of a run that goes on until it has been timed."""
-    return override(requested, total_frames=10**15, log_seconds=_LOG_SECONDS)
+    return override(requested, total_frames=10**15, log_seconds=_LOG_SECONDS, save_buffers=False)
 
 
 def measure_throughput(setup: Setup, seconds: float, stop: threading.Event) -> Throughput | None:
@@ -77,9 +77,8 @@ def measure_throughput(setup: Setup, seconds: float, stop: threading.Event) -> T
         return sum(b[name] * (b["seconds"] - a["seconds"]) for a, b in itertools.pairwise(lines)) / elapsed
 
     names = [name for name in lines[0] if all(line.get(name) is not None for line in lines)]
-    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return Throughput(
         {name: average(name) for name in names},
         elapsed / (lines[-1]["updates"] - lines[0]["updates"]),
-        peak + timekeeper.workers_memory_bytes,
+        peak_memory() + timekeeper.workers_memory_bytes,
     )

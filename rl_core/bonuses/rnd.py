@@ -4,15 +4,24 @@ import math
 from collections.abc import Iterator
 
 import gymnasium
+import keras
 import numpy as np
 import tensorflow as tf
 
+from rl_core.bonuses.batches import CHUNK_ELEMENTS
+from rl_core.bonuses.networks import bonus_torso
 from rl_core.environments.specs import ObservationSpec, observation_spec
 from rl_core.errors import RunError
 from rl_core.networks import torsos
 from rl_core.networks.cpu_kernels import in_shards
-from rl_core.networks.encoder import ObservationEncoder, RunningMoments, Standardisation
+from rl_core.networks.encoder import (
+    ObservationEncoder,
+    RunningMoments,
+    Standardisation,
+    make_encoder,
+)
 from rl_core.ops.optimizer import Optimizer
+from rl_core.ops.scan import scan
 from rl_core.settings.bonus import ADAM, BonusSettings
 from rl_core.settings.training import OptimizerSettings
 from rl_core.trajectory import Array
@@ -20,7 +29,6 @@ from rl_core.trajectory import Array
 _PRIOR_COUNT = 1e-4
 # The original has no floor. This one only keeps an input that never moves from dividing by zero.
 _STANDARDISATION = Standardisation(floor=1e-8, clip=5.0, prior_count=_PRIOR_COUNT)
-_CHUNK_ELEMENTS = 2_000_000  # Long batches go through in pieces that stay in the cache.
 
 
 class RndBonus(tf.Module):
@@ -40,13 +48,19 @@ class RndBonus(tf.Module):
         settings: BonusSettings | None = None,
         optimization: OptimizerSettings = ADAM,
         shards: int = 1,
+        halves: bool = False,
     ) -> None:
-        """Builds the target and the predictor. Each batch is spread over `shards` CPU cores."""
+        """Builds the target and the predictor.
+
+        Each batch is spread over `shards` CPU cores. With `halves`, pictures are halved in each side.
+        """
         super().__init__()
         self._shards = shards
         spec = observations if isinstance(observations, ObservationSpec) else observation_spec(observations)
         self._spec, self._settings = spec, settings or BonusSettings()
-        self.encoder = ObservationEncoder(spec, _STANDARDISATION)
+        self.encoder = make_encoder(
+            spec, lambda leaf: ObservationEncoder(leaf, _STANDARDISATION, halves and leaf.is_image)
+        )
         self.target, self.predictor = self._make_network(hidden_layers=0), self._make_network(hidden_layers=2)
         self.optimizer = Optimizer(self.predictor.trainable_variables, optimization)
         self.discounted_sums = tf.Variable(tf.zeros([0], tf.float64), shape=[None], trainable=False)
@@ -54,7 +68,8 @@ class RndBonus(tf.Module):
         batch = tf.TensorSpec((None, *spec.shape), spec.dtype)
         self.compiled_observe = tf.function(self.encoder.update_statistics, [batch], autograph=False)
         self.compiled_errors = tf.function(self._errors, [batch], autograph=False)
-        self.compiled_train = tf.function(self._train, [batch, tf.TensorSpec([])], autograph=False)
+        # With a known batch size, a GPU need not work out the gradients' shapes and send them to the host.
+        self.compiled_train = tf.function(self._train, autograph=False, reduce_retracing=True)
         self.compiled_scale = tf.function(self._scale, [tf.TensorSpec([None, None])], autograph=False)
 
     def observe(self, observations: Array) -> None:
@@ -64,7 +79,7 @@ class RndBonus(tf.Module):
 
     def errors(self, observations: Array) -> np.ndarray:
         """Returns each observation's δ, the mean squared difference of the two networks. Changes nothing."""
-        errors = np.concatenate([self.compiled_errors(chunk) for chunk in self._chunks(observations)])
+        errors = tf.concat([self.compiled_errors(chunk) for chunk in self._chunks(observations)], 0).numpy()
         if not np.isfinite(errors).all():
             raise RunError(
                 "The bonus is not finite. Check the observations, or lower the predictor's learning rate."
@@ -94,21 +109,20 @@ class RndBonus(tf.Module):
 
     def train(self, observations: Array, budget_spent: float = 0.0) -> np.ndarray:
         """Takes one gradient step on the observations' mean error, and returns their errors before it."""
-        leading = self._leading_shape(observations)
-        errors = self.compiled_train(self._batch(observations), tf.constant(budget_spent, tf.float32))
-        return errors.numpy().reshape(leading)
+        errors, _ = self.descend(observations, budget_spent)
+        return errors.numpy().reshape(self._leading_shape(observations))
 
-    def _make_network(self, hidden_layers: int) -> tf.keras.Model:
+    def descend(self, observations: Array, budget_spent: float = 0.0) -> tuple[tf.Tensor, tf.Tensor]:
+        """Takes `train`'s step. The flat errors and their mean stay tensors, so no GPU is awaited."""
+        return self.compiled_train(self._batch(observations), tf.constant(budget_spent, tf.float32))
+
+    def _make_network(self, hidden_layers: int) -> keras.Model:
         """Builds the target (no hidden layers, Table 6 of the thesis) or the predictor (two, Table 7)."""
         settings, shape = self._settings, self.encoder.encoded_shape
-        if (settings.bonus_network or ("conv" if self._spec.is_image else "mlp")) == "conv":
-            torsos.require_images("bonus_network", "conv", 36, shape)
-            torso = torsos.strided(torsos.NATURE_CONVOLUTIONS, [], "orthogonal", _leaky_relu)
-        else:
-            torso = torsos.mlp(settings.bonus_sizes, _leaky_relu, "orthogonal")
+        torso = bonus_torso(self._spec, self.encoder, settings)
         hidden = torsos.mlp([settings.bonus_features] * hidden_layers, "relu", "orthogonal")
         output = torsos.mlp([settings.bonus_features], None, "orthogonal")
-        return tf.keras.Sequential([tf.keras.Input(shape), torso, hidden, output])
+        return keras.Sequential([keras.Input(shape), torso, hidden, output])
 
     def _errors(self, batch: tf.Tensor) -> tf.Tensor:
         return in_shards(self._squared_differences, batch, self._shards)
@@ -119,12 +133,12 @@ class RndBonus(tf.Module):
             tf.square(self.predictor(inputs) - tf.stop_gradient(self.target(inputs))), axis=-1
         )
 
-    def _train(self, batch: tf.Tensor, budget_spent: tf.Tensor) -> tf.Tensor:
+    def _train(self, batch: tf.Tensor, budget_spent: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.GradientTape() as tape:
             errors = self._errors(batch)
             loss = tf.reduce_mean(errors)
         self.optimizer.descend(tape, loss, budget_spent)
-        return errors
+        return errors, loss
 
     def _scale(self, errors: tf.Tensor) -> tf.Tensor:
         """Divides the errors by the running deviation of their discounted sums u.
@@ -135,7 +149,7 @@ class RndBonus(tf.Module):
         # The sums start from zero at first, and again if the number of environments has changed.
         start = tf.cond(tf.size(carried) == size, lambda: carried, lambda: tf.zeros([size], tf.float64))
         discount = self._settings.intrinsic_discount
-        sums = tf.scan(lambda before, row: discount * before + row, tf.cast(errors, tf.float64), start)
+        sums = scan(lambda before, row: discount * before + row, start, [tf.cast(errors, tf.float64)])
         self.discounted_sums.assign(sums[-1])
         self.sum_moments.update(tf.reshape(sums, [-1]))
         return errors / self.deviation_of_sums()
@@ -155,9 +169,5 @@ class RndBonus(tf.Module):
 
     def _chunks(self, observations: Array) -> Iterator[np.ndarray]:
         batch = self._batch(observations)
-        size = max(1, _CHUNK_ELEMENTS // math.prod(self.encoder.encoded_shape))
+        size = max(1, CHUNK_ELEMENTS // math.prod(self.encoder.encoded_shape))
         return (batch[start : start + size] for start in range(0, len(batch), size))
-
-
-def _leaky_relu(inputs: tf.Tensor) -> tf.Tensor:
-    return tf.nn.leaky_relu(inputs, alpha=0.2)

@@ -4,13 +4,17 @@ Frames are numbered as they arrive, time step by time step, so a serial number t
 """
 
 import functools
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from rl_core.bonuses.table_mirror import TableMirror
 from rl_core.settings.bonus import PredictorSettings
+from rl_core.system.seeds import Stream, derive_seed
+from rl_core.trajectory import Array
 from rl_core.transport.backends import open_priority_tables
 from rl_core.transport.base import Drawn, PriorityTables, TableLayout
+from rl_core.transport.table_index import TableIndex
 
 _QUANTILES = {"p10": 0.1, "median": 0.5, "p90": 0.9, "max": 1.0}
 
@@ -21,10 +25,13 @@ class Sampler:
     Each iteration calls `add`, then `draw` and `measured` for each minibatch, then `end_iteration`.
     """
 
-    def __init__(self, settings: PredictorSettings, rollout_steps: int, seed: int) -> None:
+    def __init__(
+        self, settings: PredictorSettings, rollout_steps: int, seed: int, transport: str = "auto"
+    ) -> None:
         self._settings, self._rollout_steps = settings, rollout_steps
         self._capacity = settings.buffer_rollouts * rollout_steps
         self._generator = np.random.default_rng(seed)
+        self._transport, self._table_seed = transport, derive_seed(seed, Stream.TRANSPORT)
         self.rollouts = 0
 
     def add(self, frames: np.ndarray, errors: np.ndarray) -> None:
@@ -37,7 +44,7 @@ class Sampler:
         """Draws `count` frames with replacement."""
         raise NotImplementedError
 
-    def measured(self, drawn: Drawn, errors: np.ndarray) -> None:
+    def measured(self, drawn: Drawn, errors: Array) -> None:
         """Receives the errors of the `drawn` frames from the predictor's training pass."""
 
     def end_iteration(self) -> dict[str, float]:
@@ -52,6 +59,22 @@ class Sampler:
         """Returns the frames' ages in rollouts, with 0 for the newest."""
         return self.rollouts - 1 - serials // self._rollout_steps
 
+    @property
+    def layout(self) -> dict[str, Any]:
+        names = ("sampler", "buffer_rollouts", "age_decay")
+        return {name: getattr(self._settings, name) for name in names} | {"rollout": self._rollout_steps}
+
+    def drain(self) -> Iterator[np.ndarray]:
+        yield np.array(self.rollouts)
+        for table in range(self._table_layout().tables):
+            for arrays in self._tables.drain(table):
+                yield from (np.array(table), *arrays)
+
+    def refill(self, pieces: Iterator[np.ndarray]) -> None:
+        self.rollouts = int(next(pieces))
+        for table in pieces:
+            self._insert(next(pieces), next(pieces), next(pieces), int(table))
+
     def close(self) -> None:
         if tables := self.__dict__.pop("_tables", None):
             tables.close()
@@ -59,7 +82,12 @@ class Sampler:
     @functools.cached_property
     def _tables(self) -> PriorityTables:
         """The priority tables. They start on first use, so that a refused run leaves no server behind."""
-        return open_priority_tables(self._table_layout())
+        return open_priority_tables(self._table_layout(), self._transport, self._table_seed)
+
+    def _insert(
+        self, frames: np.ndarray, serials: np.ndarray, priorities: np.ndarray, table: int = 0
+    ) -> None:
+        self._tables.insert(frames, serials, priorities, table)
 
     def _table_layout(self) -> TableLayout:
         raise NotImplementedError
@@ -69,7 +97,7 @@ class Sampler:
 
 
 class FreshSampler(Sampler):
-    """Draws uniformly from the newest rollout (M = 1). It needs no table, and its draws can be seeded."""
+    """Draws uniformly from the newest rollout (M = 1). It needs no table."""
 
     def draw(self, count: int) -> Drawn:
         places = self._generator.integers(self._rollout_steps, size=count)
@@ -89,7 +117,7 @@ class UniformSampler(Sampler):
         return TableLayout(1, self._capacity, exponent=None)
 
     def _store(self, frames: np.ndarray, serials: np.ndarray, errors: np.ndarray) -> None:
-        self._tables.insert(frames, serials, np.ones(len(frames)))
+        self._insert(frames, serials, np.ones(len(frames)))
 
 
 class ExponentialSampler(Sampler):
@@ -106,7 +134,7 @@ class ExponentialSampler(Sampler):
         shares = self._generator.multinomial(count, weights / weights.sum())
         parts = [
             self._tables.draw(int(shares[age]), table=(self.rollouts - 1 - age) % ring)
-            for age in np.flatnonzero(shares)
+            for age in np.flatnonzero(shares).tolist()
         ]
         return Drawn(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -117,7 +145,7 @@ class ExponentialSampler(Sampler):
         length, environments = errors.shape
         ages = np.repeat(np.arange(length)[::-1] / length, environments)
         table = self.rollouts % self._settings.buffer_rollouts
-        self._tables.insert(frames, serials, np.exp(-self._settings.age_decay * ages), table)
+        self._insert(frames, serials, np.exp(-self._settings.age_decay * ages), table)
 
 
 class PrioritySampler(Sampler):
@@ -127,19 +155,21 @@ class PrioritySampler(Sampler):
     lowest priorities, and the other two the oldest frames.
     """
 
-    def __init__(self, settings: PredictorSettings, rollout_steps: int, seed: int) -> None:
-        super().__init__(settings, rollout_steps, seed)
+    def __init__(
+        self, settings: PredictorSettings, rollout_steps: int, seed: int, transport: str = "auto"
+    ) -> None:
+        super().__init__(settings, rollout_steps, seed, transport)
         self._evict_lowest = settings.sampler == "per_v2"
-        self.mirror = TableMirror(self._capacity, self._evict_lowest)
+        self.mirror = TableIndex(self._capacity, self._evict_lowest)  # Reverb cannot list a table.
         self.max_priority = 1.0
         self._measured: list[np.ndarray] = []
 
     def draw(self, count: int) -> Drawn:
         return self._tables.draw(count)
 
-    def measured(self, drawn: Drawn, errors: np.ndarray) -> None:
+    def measured(self, drawn: Drawn, errors: Array) -> None:
         serials, places = np.unique(drawn.serials, return_index=True)
-        priorities = self._priorities(errors[places])
+        priorities = self._priorities(np.asarray(errors)[places])
         self._tables.reprioritise(drawn.keys[places], priorities)
         self.mirror.reprioritise(serials, priorities)
         self._measured.append(priorities)
@@ -158,6 +188,14 @@ class PrioritySampler(Sampler):
     def stored_serials(self) -> np.ndarray:
         return self.mirror.serials
 
+    def drain(self) -> Iterator[np.ndarray]:
+        yield np.array(self.max_priority)
+        yield from super().drain()
+
+    def refill(self, pieces: Iterator[np.ndarray]) -> None:
+        self.max_priority = float(next(pieces))
+        super().refill(pieces)
+
     def _table_layout(self) -> TableLayout:
         return TableLayout(1, self._capacity, self._settings.priority_exponent, self._evict_lowest)
 
@@ -166,14 +204,21 @@ class PrioritySampler(Sampler):
             priorities = self._priorities(errors.ravel())
         else:
             priorities = np.full(len(frames), self.max_priority)
-        self._tables.insert(frames, serials, priorities)
+        self._insert(frames, serials, priorities)
+
+    def _insert(
+        self, frames: np.ndarray, serials: np.ndarray, priorities: np.ndarray, table: int = 0
+    ) -> None:
+        super()._insert(frames, serials, priorities)
         self.mirror.insert(serials, priorities)
 
     def _priorities(self, errors: np.ndarray) -> np.ndarray:
         return errors.astype(np.float64) + self._settings.priority_epsilon
 
 
-def make_sampler(settings: PredictorSettings, rollout_steps: int, seed: int) -> Sampler:
+def make_sampler(
+    settings: PredictorSettings, rollout_steps: int, seed: int, transport: str = "auto"
+) -> Sampler:
     kinds = {"uniform": UniformSampler, "exponential": ExponentialSampler}
     kind = kinds.get(settings.sampler, PrioritySampler) if settings.has_buffer else FreshSampler
-    return kind(settings, rollout_steps, seed)
+    return kind(settings, rollout_steps, seed, transport)

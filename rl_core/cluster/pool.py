@@ -31,5 +31,7 @@ def open_pool(placement: PlacementSettings, workload: Workload, folder: Path, co
     """Opens a local or a Ray pool whose jobs can reach `folder`."""
     if placement.cluster == "ray":
         return connect_to_ray(placement.address, console).pool(workload, folder)
+    if visible_gpus() and workload.device is None and not workload.wants_gpu:
+        console.say("These networks are small, so they learn on the CPU. Pass --device=gpu to use the GPU.")
     gpus = visible_gpus() if workload.wants_gpu else []
     return ProcessPool(workload.workers_on(allotted_cpus(), len(gpus)), workload.reuses_processes, gpus)

@@ -4,7 +4,6 @@ import concurrent.futures
 import functools
 import multiprocessing
 import multiprocessing.connection
-import os
 import signal
 import threading
 import time
@@ -12,10 +11,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rl_core.errors import RunError
-from rl_core.system.machine import allotted_cpus, use_cpus
-from rl_core.system.watchdog import GRACE_SECONDS, Watchdog
-
-HELD_BACK = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from rl_core.system.imports import import_quietly
+from rl_core.system.machine import allotted_cpus, keep_to_cores, usable_cores, use_cpus, use_gpus
+from rl_core.system.streams import forgive_output_errors
+from rl_core.system.watchdog import GRACE_SECONDS, HANG_UP, Watchdog
 
 _EXIT_SECONDS = GRACE_SECONDS - 2
 
@@ -34,15 +33,9 @@ class ProcessPool:
         self.workers, self.cpus_each = workers, max(1, allotted_cpus() // workers)
         self._reuses_processes, self._is_closed = reuses_processes, False
         self._others = set(multiprocessing.active_children())
-        self._context: Any = multiprocessing.get_context("spawn" if reuses_processes else "forkserver")
-        if not reuses_processes:
-            # TensorFlow and Reverb survive a fork until their first use, and importing them takes seconds.
-            self._context.set_forkserver_preload(
-                ["rl_core.cluster.fork_server", "rl_core.training.lifecycle"]
-            )
         self._own = threading.local()
         # Threads that hand the GIL from core to core can take twice the CPU, so each worker keeps to its own.
-        cores = sorted(os.sched_getaffinity(0))
+        cores = usable_cores()
         self._shares = [
             (
                 _share(cores, index, workers) if workers <= len(cores) else cores,
@@ -72,7 +65,9 @@ class ProcessPool:
     def _run(self, job: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         # An executor that nothing refers to ends its process.
         executor = self._own.__dict__.pop("executor", None) or concurrent.futures.ProcessPoolExecutor(
-            1, self._context, functools.partial(_start_worker, self.cpus_each, *self._own.share)
+            1,
+            multiprocessing.get_context("spawn"),
+            functools.partial(_start_worker, self.cpus_each, *self._own.share),
         )
         future = executor.submit(_call, job, arguments)
         if self._is_closed:  # It began too late for `close` to see it.
@@ -100,7 +95,7 @@ def exit_with_parent(*stop_signals: signal.Signals) -> Watchdog:
     """
     parent = multiprocessing.parent_process()
     assert parent is not None
-    for number in (signal.SIGINT, signal.SIGHUP):
+    for number in (signal.SIGINT, *HANG_UP):
         signal.signal(number, signal.SIG_IGN)
     return Watchdog(*stop_signals, is_orphan=lambda: not parent.is_alive())
 
@@ -110,12 +105,13 @@ _watchdog: Watchdog
 
 def _start_worker(cpus: int, cores: Sequence[int], gpus: Sequence[str] | None) -> None:
     global _watchdog
+    forgive_output_errors()
     if gpus is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
-    os.sched_setaffinity(0, cores)
+        use_gpus(gpus)
+    keep_to_cores(cores)
     _watchdog = exit_with_parent(signal.SIGTERM)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, HELD_BACK)
     use_cpus(cpus)
+    import_quietly("tensorflow")
 
 
 def _call(job: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -79,7 +79,7 @@ class RayCluster:
         wants_gpu = settings.run.device != "cpu"
         homes = self._nodes_that_see(folder)
         home = max(homes, key=lambda node: (wants_gpu * _count([node], "GPU"), _count([node], "CPU")))
-        gpus = min(settings.run.replicas or math.inf, _count([home], "GPU")) * wants_gpu
+        gpus = min(settings.run.replicas or 1, _count([home], "GPU")) * wants_gpu
         learner_cpus = max(1, _count([home], "CPU") // (1 if len(self._nodes) > 1 else 2))
         acting_cpus = max(1, _count(self._nodes, "CPU") - learner_cpus)
         layout = resolve(settings, spec, acting_cpus).acting.layout
@@ -89,10 +89,11 @@ class RayCluster:
         placed = override(
             settings, run_dir=str(folder), num_actors=layout.actors, envs_per_actor=layout.envs_per_actor
         )
+        automatic = [name for name in ("num_actors", "envs_per_actor") if not getattr(settings.acting, name)]
         self._console.say(f"Ray: {len(self._nodes)} nodes, {_count(self._nodes, 'CPU')} CPUs.")
         learner = self._start(
             learner_job,
-            (algorithm, placed, resources),
+            (algorithm, placed, resources, automatic),
             learner_cpus,
             homes,
             num_cpus=_reservable(learner_cpus / 2),

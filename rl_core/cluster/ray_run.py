@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ray
@@ -32,12 +32,14 @@ def learner_job(
     algorithm: "Algorithm",
     settings: TrainingSettings,
     resources: ActorResources,
+    automatic: Sequence[str],
     stop: threading.Event,
 ) -> None:
     """Runs the learner, and starts a Ray task for each of its actors."""
     from rl_core.training.lifecycle import train_here
 
-    train_here(algorithm, settings, stop, Console(), start_actors=functools.partial(_start_actors, resources))
+    start_actors = functools.partial(_start_actors, resources)
+    train_here(algorithm, settings, stop, Console(), start_actors=start_actors, placed=automatic)
 
 
 @contextlib.contextmanager

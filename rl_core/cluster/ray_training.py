@@ -11,6 +11,7 @@ from rl_core.storage.folder import folder_for
 from rl_core.system.console import Console
 from rl_core.training.lifecycle import TrainingResult, training_result
 from rl_core.training.setup import prepare_on_cpu
+from rl_core.transport.backends import require_transport
 
 
 def train_on_ray(
@@ -20,6 +21,7 @@ def train_on_ray(
 
     Returns the run as of its newest checkpoint.
     """
+    require_transport(requested)
     require_ray()
     settings, network = prepare_on_cpu(algorithm, requested)
     with contextlib.closing(connect_to_ray(requested.placement.address, console)) as cluster:

@@ -9,7 +9,7 @@ from typing import Any
 
 import ray
 
-from rl_core.system.machine import prepare_libraries, use_cpus
+from rl_core.system.machine import prepare_libraries, use_cpus, use_gpus
 from rl_core.system.watchdog import Watchdog
 
 EXCHANGE_SECONDS = 0.5
@@ -53,6 +53,8 @@ def run_job(job: Callable[..., Any], arguments: tuple[Any, ...], cpus: int, rela
     global _watchdog
     _watchdog = _watchdog or Watchdog()
     use_cpus(cpus)
+    if not ray.get_gpu_ids():  # Ray would show such a task every GPU of its node.
+        use_gpus([])
     _watchdog.stop.clear()
     with _relaying(relay, _watchdog.stop) if relay else contextlib.nullcontext():
         return job(*arguments, _watchdog.stop)
@@ -85,7 +87,7 @@ def _relaying(relay: Any, stop: threading.Event) -> Iterator[None]:
     thread = threading.Thread(target=exchange, name="relay", daemon=True)
     thread.start()
     try:
-        with contextlib.redirect_stdout(outbox):  # type: ignore[type-var]
+        with contextlib.redirect_stdout(outbox):  # type: ignore[type-var, unused-ignore]
             yield
     finally:
         has_ended.set()

@@ -58,6 +58,7 @@ class EnvironmentBatch:
         size = self.size
         self.episode_return = np.zeros(size, np.float64)
         self.episode_length = np.zeros(size, np.int64)
+        self.terminated = np.zeros(size, bool)
         self.current = Step(
             step_type=np.full(size, FIRST, np.int32),
             observation=self.simulator.reset(seed),
@@ -74,7 +75,7 @@ class EnvironmentBatch:
         restarting = self.current.step_type == LAST
         with WatchedCall(self.spec.name):
             outcome = self.simulator.step(self.spec.action.to_environment(actions))
-        ended = outcome.terminated | outcome.truncated
+        self.terminated, ended = outcome.terminated, outcome.terminated | outcome.truncated
         self.episode_return = np.where(restarting, 0, self.episode_return + outcome.reward)
         self.episode_length = np.where(restarting, 0, self.episode_length + 1)
         self.current = Step(

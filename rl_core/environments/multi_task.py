@@ -43,12 +43,14 @@ class MultiTaskSimulator:
             name=ATARI57 if is_atari57 else ",".join(names),
             time_limit=limits.pop() if len(limits) == 1 else None,
             tasks=tuple(names),
+            extras=tuple(e for e in first.spec.extras if all(e in s.spec.extras for s in simulators)),
+            notes=tuple(dict.fromkeys(note for s in simulators for note in s.spec.notes)),
         )
 
     @property
     def extras(self) -> dict[str, np.ndarray]:
         parts = [simulator.extras for simulator in self._simulators]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return {e.name: np.concatenate([part[e.name] for part in parts]) for e in self.spec.extras}
 
     def reset(self, seed: int) -> np.ndarray:
         pairs = zip(self._simulators, self._starts, strict=True)

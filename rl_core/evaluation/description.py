@@ -1,13 +1,18 @@
 """preprocessing.json, the file in an export that says what its policy expects."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
 
+from rl_core.environments.action_specs import parts_of
 from rl_core.environments.specs import EnvironmentSpec, describe_spaces
 from rl_core.errors import InputError
+from rl_core.evaluation.names import action_suffixes, observation_names
 from rl_core.settings.fields import options
 from rl_core.settings.training import EnvironmentSettings
+from rl_core.storage.folder import EXPORT
+from rl_core.storage.record import RunRecord
 
 FILE_NAME = "preprocessing.json"
 FORMAT_VERSION = 1
@@ -15,6 +20,7 @@ FORMAT_VERSION = 1
 Description = dict[str, Any]
 
 _KEYS = ("algorithm", "frames", "protocol", "observation", "action", "state_size")
+_OF_GYMNASIUM = ("env_kwargs", "wrappers", "action_masks")
 _ATARI_STEPS = [
     "Repeat each action for 4 frames, and sum their rewards.",
     "Take the brighter of the last 2 frames at each pixel, in ALE's grey.",
@@ -28,6 +34,7 @@ def describe_policy(
     algorithm: str, settings: EnvironmentSettings, spec: EnvironmentSpec, state_size: int, frames: int
 ) -> Description:
     """Returns the contents of preprocessing.json for a policy."""
+    inputs = observation_names(spec.observation, spec.action, bool(state_size))
     return {
         "format_version": FORMAT_VERSION,
         "algorithm": algorithm,
@@ -36,14 +43,32 @@ def describe_policy(
         "protocol": describe_protocol(settings, spec),
         **describe_spaces(spec),
         "state_size": state_size,
+        "observation_inputs": {
+            name: list(leaf.path) for name, leaf in zip(inputs, spec.observation.all_leaves, strict=True)
+        },
+        "action_outputs": {
+            f"action{suffix}": {"path": list(part.path), "dtype": part.spec.environment_dtype.name}
+            for suffix, part in zip(action_suffixes(spec.action), parts_of(spec.action), strict=True)
+        },
     }
 
 
 def describe_protocol(settings: EnvironmentSettings, spec: EnvironmentSpec) -> dict[str, Any]:
     """Returns the settings that apply to this environment, keyed by flag name."""
     fixed = {setting.name: setting.value for setting in options(settings) if setting.scope.fixed}
+    own = {name: fixed.pop(name) for name in _OF_GYMNASIUM}
+    used = {name: value for name, value in own.items() if value != getattr(EnvironmentSettings, name)}
     atari = fixed if spec.observation.is_frame_stack else {}
-    return atari | {"env": spec.name, "max_episode_frames": spec.time_limit}
+    return atari | {"env": spec.name, "max_episode_frames": spec.time_limit} | used
+
+
+def trained_spaces(run_folder: Path, record: RunRecord) -> dict[str, Any]:
+    """Returns the spaces that a run trained on. Of a run of the first release, only its export tells them."""
+    with contextlib.suppress(InputError):
+        return record.details.get("spaces") or {
+            role: read_description(run_folder / EXPORT)[role] for role in ("observation", "action")
+        }
+    return {}
 
 
 def write_description(folder: Path, description: Description) -> None:

@@ -1,16 +1,20 @@
 """Loads the policy of a run, a population or an export, without writing to its folder."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from rl_core.algorithm import Algorithm
 from rl_core.environments.factory import describe_environment
+from rl_core.environments.specs import describe_spaces
 from rl_core.errors import InputError
-from rl_core.evaluation.description import describe_policy
+from rl_core.evaluation.description import describe_policy, trained_spaces
 from rl_core.evaluation.policy import Policy, load_export
-from rl_core.settings.fields import override
+from rl_core.settings.fields import flat_values, override
 from rl_core.settings.training import PLAIN, TrainingSettings
 from rl_core.storage.checkpoints import Checkpoints
+from rl_core.storage.record import require_same_spaces, with_first_release_values
 from rl_core.storage.sources import PolicySource
 
 FindAlgorithm = Callable[[str], tuple[Algorithm, TrainingSettings]]
@@ -25,6 +29,7 @@ def load_source(
     checkpoint: str = "newest",
     env: str | None = None,
     network: str | None = None,
+    **environment: Any,
 ) -> Policy:
     """Loads the policy that `find_policy` found.
 
@@ -34,6 +39,7 @@ def load_source(
         checkpoint: newest, best, or the name of a folder in the run's checkpoints/.
         env: in place of the run's own, to build its network for.
         network: in place of the run's own torso, where that cannot be imported.
+        environment: `wrappers` or `env_kwargs`, in place of the run's own.
     """
     if source.record is None:
         if checkpoint != "newest":
@@ -43,8 +49,16 @@ def load_source(
         return load_export(source.folder)
     algorithm, defaults = find_algorithm(source.record.algorithm)
     given = {name: value for name, value in [("env", env), ("network", network)] if value}
+    # A user's own settings may not be importable, and then their network needs none of them.
+    known = flat_values(defaults)
+    values = {name: value for name, value in source.record.values.items() if name in known}
+    stored = override(defaults, **with_first_release_values(values))
+    spaces = trained_spaces(source.folder, source.record)
+    if env and not spaces:
+        with contextlib.suppress(InputError):  # It may be given because the run's own cannot be made.
+            spaces = describe_spaces(describe_environment(stored.environment))
     return load_policy(
-        algorithm, override(source.record.settings(defaults), **given), source.folder, checkpoint
+        algorithm, override(stored, **given | environment), source.folder, checkpoint, spaces=spaces
     )
 
 
@@ -54,9 +68,14 @@ def load_policy(
     folder: Path,
     checkpoint: str = "newest",
     warn: Callable[[str], None] = print,
+    spaces: Mapping[str, Any] | None = None,
 ) -> Policy:
-    """Builds the network that `settings` describe, and restores one of the run's checkpoints into it."""
+    """Builds the network that `settings` describe, and restores one of the run's checkpoints into it.
+
+    It refuses an environment that has other `spaces`.
+    """
     spec = describe_environment(settings.environment)
+    require_same_spaces(folder, spaces or {}, describe_spaces(spec), spec.name)
     network = algorithm.make_network(spec, override(settings, **PLAIN))
     checkpoints = Checkpoints(folder, warn, network=network)
     for attempts_left in reversed(range(_ATTEMPTS)):
@@ -80,10 +99,9 @@ def _candidates(checkpoints: Checkpoints, wanted: str, settings: TrainingSetting
     if wanted == "best":
         if best := checkpoints.best():
             return best
-        raise InputError(
-            f"The run has no best checkpoint until {settings.run.score_window} episodes have ended. "
-            "Use --checkpoint=newest."
-        )
+        until = f"{settings.run.score_window} episodes have ended"
+        until = "its first evaluation" if settings.steering.evaluate_every else until
+        raise InputError(f"The run has no best checkpoint until {until}. Use --checkpoint=newest.")
     if named := [path for path in stored if path.name == Path(wanted).name]:
         return named
     known = ", ".join(["newest", "best", *(path.name for path in stored)])

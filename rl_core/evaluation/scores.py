@@ -1,7 +1,7 @@
 """Evaluates a policy: resolves the protocol, plays episodes, and summarises their returns."""
 
+import math
 import os
-import re
 import statistics
 import threading
 from collections.abc import Sequence
@@ -15,11 +15,12 @@ from rl_core.environments.factory import describe_environment
 from rl_core.environments.specs import describe_spaces
 from rl_core.errors import InputError
 from rl_core.evaluation.description import describe_protocol
+from rl_core.evaluation.destination import task_video
 from rl_core.evaluation.episodes import play_episodes
 from rl_core.evaluation.policy import Policy
 from rl_core.settings.fields import override
 from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
-from rl_core.system.plugins import Factory, named
+from rl_core.system.plugins import Factory, named, named_wrappers
 
 CONFIDENCE = 0.95
 
@@ -45,15 +46,22 @@ def evaluate(
         seed: for environments and actions.
         video: an MP4 file for the first episode. With several tasks, each adds its name to that.
         stop: ends the evaluation early, with an InterruptedError.
-        protocol: environment settings that differ from training's, such as `sticky_actions`.
+        protocol: environment settings that differ from training's, such as `sticky_actions` or `env_kwargs`.
     """
     if episodes < 1:
         raise InputError(f"episodes={episodes} must be at least 1.")
-    with named(env, "env") as name:
+    trained = policy.description["protocol"]
+    with (
+        named(env, "env", trained["env"]) as name,
+        named_wrappers(protocol, trained.get("wrappers")) as protocol,
+    ):
         # Another environment brings its own time limit.
-        another = {"env": name, "max_episode_frames": None} if _is_another(policy, name) else {}
-        settings = override(EnvironmentSettings(), **policy.description["protocol"] | another | protocol)
+        another = {"env": name, "max_episode_frames": None} if name not in (None, trained["env"]) else {}
+        settings = override(EnvironmentSettings(), **trained | another | protocol)
         spec = describe_environment(settings)
+        if another and _is_same(spec.name, trained["env"]):
+            settings = override(EnvironmentSettings(), **trained | {"env": name} | protocol)
+            spec = describe_environment(settings)
         for role, found in describe_spaces(spec).items():
             if found != (expected := policy.description[role]):
                 raise InputError(
@@ -70,7 +78,7 @@ def evaluate(
                     episodes,
                     seed,
                     greedy,
-                    _video_path_for(task, video_path),
+                    video_path and task_video(video_path, task),
                     stop,
                 )
                 for task in spec.tasks
@@ -96,8 +104,11 @@ def confidence_interval(samples: Sequence[float]) -> list[float] | None:
     return [mean - margin, mean + margin]
 
 
-def _is_another(policy: Policy, env: str | None) -> bool:
-    return env not in (None, policy.description["protocol"]["env"])
+def _is_same(env: str, other: str) -> bool:
+    """Returns whether two names are one Gymnasium id, with or without the module that registers it."""
+    return env.rpartition(":")[2] == other.rpartition(":")[2] and (
+        env == other or (":" in env) != (":" in other)
+    )
 
 
 def _play(
@@ -116,21 +127,19 @@ def _play(
     if len(played) < count:
         raise InterruptedError(f"Stopped after {len(played)} of {count} episodes of {spec.name}.")
     returns = [episode.score for episode in played]
-    mean = statistics.fmean(returns)
+    mean, true_mean = statistics.fmean(returns), statistics.fmean(episode.true_score for episode in played)
     return {
         "mean_return": mean,
         "confidence_interval": confidence_interval(returns),
         "median_return": statistics.median(returns),
         **_atari_comparison(spec.name, mean),
+        **({} if math.isnan(true_mean) else {"mean_true_return": true_mean}),
         "returns": returns,
         "lengths": [episode.length for episode in played],
+        "endings": ["terminated" if episode.terminated else "truncated" for episode in played],
         "protocol": describe_protocol(settings, spec) | limit,
         **({"video": str(video)} if video else {}),
     }
-
-
-def _video_path_for(task: str, video: Path | None) -> Path | None:
-    return video and video.with_stem(re.sub(r"\W+", "-", f"{video.stem} {task}"))
 
 
 def _over_tasks(tasks: dict[str, dict[str, Any]]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """An evaluation's result, as it is printed."""
 
 import statistics
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rl_core.environments.atari.scores import human_normalised_summary
 from rl_core.evaluation.scores import CONFIDENCE
 from rl_core.settings.fields import format_value
+from rl_core.system.console import format_score
 
 _SUMMARIES: dict[str, Callable] = {
     "mean": statistics.fmean,
@@ -42,27 +43,38 @@ def _task_rows(result: Mapping[str, Any]) -> Iterator[str]:
     yield f"{'':<{width}}{'mean return':>12}{f'± {CONFIDENCE:.0%}':>10}{compared}"
     for task, own in tasks.items():
         mean, interval = own["mean_return"], own["confidence_interval"]
-        row = f"{task:<{width}}{mean:>12.2f}{f'{interval[1] - mean:.2f}' if interval else '':>10}"
+        margin = format_score(interval[1] - mean) if interval else ""
+        row = f"{task:<{width}}{format_score(mean):>12}{margin:>10}"
         if is_atari:
             paper = own["published"]["impala_multitask"]["human_normalised"]
-            row += f"{own['human_normalised']:>18.1%}{paper:>26.1%}"
+            row += f"{_percent(own['human_normalised']):>18}{_percent(paper):>26}"
         yield row
+    if any(_scored_alike(own["returns"]) for own in tasks.values()):
+        yield "A margin of 0 says that a task's episodes all scored alike, not that its mean is certain."
     yield ""
     if not is_atari:
-        yield f"{'mean':<{width}}{result['mean_return']:>12.2f}"
+        yield f"{'mean':<{width}}{format_score(result['mean_return']):>12}"
         return
     papers = {task: own["published"]["impala_multitask"]["return"] for task, own in tasks.items()}
     for name, paper in human_normalised_summary(papers).items():
-        yield f"{name.replace('_', ' '):<{width}}{result[f'human_normalised_{name}']:>40.1%}{paper:>26.1%}"
+        ours = result[f"human_normalised_{name}"]
+        yield f"{name.replace('_', ' '):<{width}}{_percent(ours):>40}{_percent(paper):>26}"
 
 
 def _one_task(result: Mapping[str, Any]) -> Iterator[str]:
     yield " " * 6 + "".join(f"{name:>12}" for name in _SUMMARIES)
     for label in ("return", "length"):
-        yield label + "".join(f"{summary(result[f'{label}s']):>12.2f}" for summary in _SUMMARIES.values())
-    if interval := result["confidence_interval"]:
-        low, high = interval
-        yield f"\n{CONFIDENCE:.0%} confidence interval of the mean return: {low:.2f} to {high:.2f}"
+        values = result[f"{label}s"]
+        yield label + "".join(f"{format_score(summary(values)):>12}" for summary in _SUMMARIES.values())
+    if _scored_alike(result["returns"]):
+        yield f"\nNo {CONFIDENCE:.0%} confidence interval: all episodes scored alike, though more might not."
+    elif interval := result["confidence_interval"]:
+        low, high = map(format_score, interval)
+        yield f"\n{CONFIDENCE:.0%} confidence interval of the mean return: {low} to {high}"
+    if cut_short := result.get("endings", []).count("truncated"):
+        yield f"{cut_short} of the {len(result['returns'])} episodes were truncated, as by a time limit."
+    if "mean_true_return" in result:
+        yield f"Mean return as RecordEpisodeStatistics counts it: {format_score(result['mean_true_return'])}"
     if "published" in result:
         yield f"\n{'return':>34}{'human-normalised':>18}"
         yield _score_row("This policy", result["mean_return"], result["human_normalised"])
@@ -72,4 +84,13 @@ def _one_task(result: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _score_row(label: str, score: float, normalised: float) -> str:
-    return f"{label:<22}{score:>12.2f}{normalised:>18.1%}"
+    return f"{label:<22}{format_score(score):>12}{_percent(normalised):>18}"
+
+
+def _scored_alike(returns: Sequence[float]) -> bool:
+    """Returns whether there are several returns and all are equal, so that their interval has no width."""
+    return len(returns) > 1 and min(returns) == max(returns)
+
+
+def _percent(share: float) -> str:
+    return f"{format_score(100 * share, decimals=1)}%"

@@ -51,7 +51,7 @@ def run_sweep(sweep: Sweep, folder: Path, stop: threading.Event, console: Consol
 
     Raises a RunError that lists the runs that failed, once all the others are done.
     """
-    console.say(f"Checking {len(sweep.runs)} runs of {sweep.algorithm.upper()}.")
+    console.say(f"Checking {len(sweep.runs)} runs of {sweep.algorithm.rpartition(':')[2].upper()}.")
     if (workload := check_sweep(sweep, folder, stop)) is None:
         return
     with lock_folder(folder, sweep_folder.FILE_NAME, "sweep_dir"):

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from rl_core.settings.text import describe_change
 from rl_core.settings.training import TrainingSettings
 from rl_core.storage.folder import has_trained, is_export_due
 from rl_core.storage.log_reading import last_line
-from rl_core.storage.migrations import keep_initial_values, keep_shallow_pong
-from rl_core.storage.record import FORMAT_VERSION, require_known_format
+from rl_core.storage.migrations import as_setting, keep_guesses, keep_initial_values
+from rl_core.storage.record import FORMAT_VERSION, require_known_format, with_first_release_values
+from rl_core.storage.resuming import stored_record
 from rl_core.system.files import write_atomically
 
 FILE_NAME = "sweep.json"
@@ -32,7 +33,7 @@ def record_runs(folder: Path, algorithm: str, runs: Mapping[str, TrainingSetting
             describe_change(flag, before, value)
             for flag, value in wanted[name].items()
             if not scope_of[flag].adjustable
-            and (before := _as_setting(stored[name].get(flag, value))) != value
+            and (before := as_setting(stored[name].get(flag, value))) != value
         ]
         if changes and (folder / name / "metrics.jsonl").exists():
             raise InputError(
@@ -52,26 +53,46 @@ def frames_in(run: Path) -> int:
 
 
 def is_finished(run: Path, settings: TrainingSettings) -> bool:
-    return frames_in(run) >= settings.run.total_frames and not is_export_due(run)
+    line, record = last_line(run / "metrics.jsonl"), stored_record(str(run))
+    has_same_goal = record and record.values.get("stop_at_return") == settings.steering.stop_at_return
+    has_ended = line.get("frames", 0) >= settings.run.total_frames or (
+        line.get("reached_goal") and has_same_goal
+    )
+    return bool(has_ended) and not is_export_due(run)
+
+
+class StoredSweep:
+    """The settings of the sweep in a folder, if there is one."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.runs: dict[str, dict[str, Any]] = {}
+        # There is no sweep yet, or `record_runs` will say what is wrong.
+        with contextlib.suppress(InputError):
+            stored = _read(folder)[1] if folder else {}
+            self.runs = {name: with_first_release_values(values) for name, values in stored.items()}
+        self._planned = {Path(name).parent.as_posix(): values for name, values in self.runs.items()}
+        first, *others = list(self.runs.values()) or [{}]
+        self._shared = {flag: x for flag, x in first.items() if all(run.get(flag) == x for run in others)}
+
+    def values_for(self, combination: str) -> dict[str, Any]:
+        """Returns the stored values for the seeds in that folder.
+
+        A new combination gets those that all runs share and it does not vary. Another base may vary any.
+        """
+        varied = {pair.partition("=")[0] for pair in combination.split(",") if "=" in pair}
+        unvaried = {flag: x for flag, x in self._shared.items() if not varied & {flag, "base"}}
+        return self._planned.get(combination, unvaried)
 
 
 def fit_to_stored_sweep(
     folder: Path, runs: Mapping[str, TrainingSettings], say: Callable[[str], None]
 ) -> dict[str, TrainingSettings]:
     """Returns `runs`, with the values that the stored ones keep. Seeds added since then take those too."""
-    try:
-        stored = _read(folder)[1]
-    except InputError:  # There is no sweep yet, or `record_runs` will say what is wrong.
-        return dict(runs)
-    planned = {Path(name).parent: values for name, values in stored.items()}
-    has_begun = any(has_trained(folder / name) for name in stored)
-    shared = _shared_values(list(stored.values())) if has_begun else {}
-    say_once, fitted = functools.cache(say), {}
-    for name, settings in runs.items():
-        own = planned.get(Path(name).parent, {})
-        fitted[name] = keep_shallow_pong(settings, own)
-        if has_begun:
-            fitted[name] = keep_initial_values(fitted[name], own or _unvaried(shared, name), say_once)
+    stored, say_once, fitted = StoredSweep(folder), functools.cache(say), dict(runs)
+    if any(has_trained(folder / name) for name in stored.runs):
+        for name, settings in runs.items():
+            kept = stored.values_for(Path(name).parent.as_posix())
+            fitted[name] = keep_initial_values(keep_guesses(settings, kept), kept, say_once)
     return fitted
 
 
@@ -80,22 +101,6 @@ def unstarted_runs(folder: Path) -> list[str]:
     with contextlib.suppress(InputError):
         return [name for name in _read(folder)[1] if not (folder / name / "run.json").exists()]
     return []
-
-
-def _shared_values(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Returns the values that all `runs` share."""
-    first, *others = runs
-    return {flag: value for flag, value in first.items() if all(run.get(flag) == value for run in others)}
-
-
-def _unvaried(values: Mapping[str, Any], name: str) -> dict[str, Any]:
-    """Returns `values` without those that the run `name` varies. Another base may vary any."""
-    varied = {pair.partition("=")[0] for pair in Path(name).parent.name.split(",")}
-    return {} if "base" in varied else {flag: value for flag, value in values.items() if flag not in varied}
-
-
-def _as_setting(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
 
 
 def _read(folder: Path) -> tuple[str, dict[str, dict[str, Any]]]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from rl_core.errors import InputError, RunError, explain
 from rl_core.settings.fields import override
 from rl_core.settings.training import TrainingSettings
+from rl_core.storage.folder import has_trained
 from rl_core.storage.record import require_resumable
 from rl_core.system.console import Console
 
@@ -27,8 +28,10 @@ def check_runs(
 ) -> bool:
     """Builds each run's environment, network and learner. Returns whether any is convolutional."""
     from rl_core.ops.devices import choose_devices
+    from rl_core.training.callbacks import user_callbacks
+    from rl_core.training.inheriting import Inheritance
     from rl_core.training.setup import prepare_on_cpu
-    from rl_core.transport.reverb.listening import require_usable
+    from rl_core.transport.backends import require_free_port
 
     algorithm = load()
     resolved: dict[TrainingSettings, TrainingSettings] = {}
@@ -39,10 +42,13 @@ def check_runs(
         try:
             if alike not in resolved:
                 if is_local:
-                    require_usable(alike.acting.listen, None)
+                    require_free_port(alike.acting)
                 if is_local and alike.run.device == "gpu":
                     choose_devices(alike.run)
                 resolved[alike], network = prepare_on_cpu(algorithm, alike)
+                user_callbacks(alike.steering.callbacks)
+                if alike.steering.init_from and not (folder and has_trained(folder / name)):
+                    Inheritance(resolved[alike]).fill_network(network)
                 algorithm.make_learner(network, resolved[alike]).close()
             if folder:
                 own = override(resolved[alike], seed=settings.run.seed)

@@ -7,7 +7,9 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Any
 
+import keras
 import tensorflow as tf
 
 from rl_core.environments.specs import ObservationSpec
@@ -15,21 +17,22 @@ from rl_core.environments.specs import ObservationSpec
 _SIDE = 4
 
 
-def suits_blocks(spec: ObservationSpec, torso: tf.keras.layers.Layer) -> bool:
+def suits_blocks(spec: ObservationSpec, torso: keras.layers.Layer) -> bool:
     """Returns whether `through_blocks` can run this torso on these observations."""
-    first = torso.layers[0] if isinstance(torso, tf.keras.Sequential) else None
+    first: Any = torso.layers[0] if isinstance(torso, keras.Sequential) else None
     return (
         spec.is_frame_stack
         and spec.is_pixels
         and not any(length % _SIDE for length in spec.shape[1:])
-        and type(first) is tf.keras.layers.Conv2D
+        and type(first) is keras.layers.Conv2D
         and (first.kernel_size, first.strides, first.padding) == ((2 * _SIDE,) * 2, (_SIDE,) * 2, "valid")
         and first.compute_dtype == "float32"
+        and (first.use_bias, first.groups, first.activity_regularizer) == (True, 1, None)
     )
 
 
 def through_blocks(
-    torsos: list[tf.keras.Sequential], stacks: tf.Tensor, centre_and_scale: tuple[tf.Tensor, tf.Tensor] | None
+    torsos: list[keras.Sequential], stacks: tf.Tensor, centre_and_scale: tuple[tf.Tensor, tf.Tensor] | None
 ) -> list[tf.Tensor]:
     """Returns each torso's features of byte `stacks`, which are standardised, or else divided by 255.
 
@@ -93,11 +96,12 @@ def halved(spec: ObservationSpec, images: tf.Tensor) -> tf.Tensor:
 def _byte_sums(images: tf.Tensor, width: int) -> tf.Tensor:
     """Sums each 2×2 pixels, reading two neighbours as one 16-bit word: several times faster than floats."""
     words = tf.bitcast(tf.reshape(images, (-1, 2, width // 2, 2, 2)), tf.uint16)
-    # TensorFlow adds int32 in vectors, but not uint16. No sum is over 1,020, so none carries into the next.
-    left = tf.bitcast(tf.bitwise.bitwise_and(words, 255), tf.int32)
-    right = tf.bitcast(tf.bitwise.right_shift(words, 8), tf.int32)
-    upper, lower = tf.unstack(left + right, axis=1)
-    return tf.bitcast(upper + lower, tf.uint16)
+    # TensorFlow adds uint32 in vectors, but not uint16, and would send int32 from a GPU to the host.
+    # No sum is over 1,020, so none carries into the next.
+    left = tf.bitcast(tf.bitwise.bitwise_and(words, 255), tf.uint32)
+    right = tf.bitcast(tf.bitwise.right_shift(words, 8), tf.uint32)
+    rows = left + right
+    return tf.bitcast(rows[:, 0] + rows[:, 1], tf.uint16)
 
 
 def in_shards(function: Callable[[tf.Tensor], tf.Tensor], batch: tf.Tensor, shards: int) -> tf.Tensor:

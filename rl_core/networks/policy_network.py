@@ -8,6 +8,7 @@ import tensorflow as tf
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.networks.body import Body, BodyParts
 from rl_core.settings.training import NetworkSettings
+from rl_core.stack import Model
 from rl_core.trajectory import Step
 
 
@@ -22,7 +23,7 @@ class NetworkOutput(NamedTuple):
     """[B, state size], after the last row."""
 
 
-class PolicyNetwork(tf.keras.Model):
+class PolicyNetwork(Model):
     """The base class of an algorithm's network: a body, to which the subclass adds its heads.
 
     One method serves acting (T = 1) and learning, so the two cannot drift apart.
@@ -68,5 +69,5 @@ class PolicyNetwork(tf.keras.Model):
 
     def one_step(self, step: Step, state: tf.Tensor) -> NetworkOutput:
         """Runs the network on one step. It is `call` without the time axis."""
-        output = self(Step(*(field[None] for field in step)), state)
+        output = self(tf.nest.map_structure(lambda field: field[None], step), state)
         return NetworkOutput(output.policy[0], output.value[0], output.state)

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 
+import keras
 import tensorflow as tf
 
 from rl_core.environments.specs import ObservationSpec
 from rl_core.errors import InputError
+from rl_core.networks.user_torsos import user_torso
 from rl_core.settings.training import NetworkSettings
-from rl_core.system.plugins import find_factory, is_from_script
 
-layers = tf.keras.layers
+layers = keras.layers
 Activation = str | Callable[[tf.Tensor], tf.Tensor] | None
 
 NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
@@ -21,20 +22,20 @@ _SMALLEST_SIDE = {"tiny": 24, "shallow": 20, "nature": 36, "deep": 1}
 _TRUNCATED_VARIANCE = 0.87962566103423978**2
 
 
-def hidden_initializer(scheme: str) -> tf.keras.initializers.Initializer:
+def hidden_initializer(scheme: str) -> keras.initializers.Initializer:
     """Returns a new initializer for a hidden layer. Layers that shared one would start alike."""
     if scheme == "orthogonal":
-        return tf.keras.initializers.Orthogonal(math.sqrt(2))
-    return tf.keras.initializers.VarianceScaling(_TRUNCATED_VARIANCE, "fan_in", "truncated_normal")
+        return keras.initializers.Orthogonal(math.sqrt(2))
+    return keras.initializers.VarianceScaling(_TRUNCATED_VARIANCE, "fan_in", "truncated_normal")
 
 
-def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> tf.keras.layers.Layer:
+def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> keras.layers.Layer:
     """Builds the torso that `--network` names."""
     name, scheme = settings.network or "mlp", settings.initializer
     if ":" in name:
-        return _user_torso(name, input_shape)
+        return user_torso(name, input_shape)
     if name == "mlp":
-        return mlp(settings.mlp_sizes, settings.mlp_activation, scheme)
+        return mlp(settings.mlp_sizes, settings.mlp_activation or "tanh", scheme)
     if name == "tiny":
         return tiny(scheme)
     require_images("network", name, _SMALLEST_SIDE[name], input_shape)
@@ -45,8 +46,7 @@ def takes_halved_images(settings: NetworkSettings, spec: ObservationSpec) -> boo
     """Returns whether the torso takes halved images. If so, it checks them here, at their full size."""
     if settings.network != "tiny":
         return False
-    shape = (*spec.shape[1:], spec.shape[0]) if spec.channels_first else spec.shape
-    require_images("network", "tiny", _SMALLEST_SIDE["tiny"], (*shape, 1) if len(shape) == 2 else shape)
+    require_images("network", "tiny", _SMALLEST_SIDE["tiny"], spec.picture_shape or (math.prod(spec.shape),))
     return True
 
 
@@ -55,24 +55,24 @@ def require_images(flag: str, name: str, side: int, input_shape: tuple[int, ...]
     if len(input_shape) != 3 or min(input_shape[:2]) < side:
         raise InputError(
             f"--{flag}={name} needs images{f' of at least {side}×{side}' if side > 1 else ''}, but the "
-            f"observations have shape {input_shape}. Use --{flag}=mlp, or start from cartpole.flags."
+            f"observations have shape {input_shape}. Use --{flag}=mlp, or start from default.flags."
         )
 
 
-def mlp(sizes: Sequence[int], activation: Activation, scheme: str) -> tf.keras.layers.Layer:
-    return tf.keras.Sequential([layers.Flatten(), *(_dense(size, activation, scheme) for size in sizes)])
+def mlp(sizes: Sequence[int], activation: Activation, scheme: str) -> keras.layers.Layer:
+    return keras.Sequential([layers.Flatten(), *(_dense(size, activation, scheme) for size in sizes)])
 
 
-def tiny(scheme: str) -> tf.keras.layers.Layer:
+def tiny(scheme: str) -> keras.layers.Layer:
     """Builds a small torso, from no paper.
 
     It takes halved images, so that a CPU can afford to replay them.
     """
     first = MotionConvolution(16, 6, 3, activation="relu", kernel_initializer=hidden_initializer(scheme))
-    return tf.keras.Sequential([first, strided([(32, 3, 2)], [256], scheme)])
+    return keras.Sequential([first, strided([(32, 3, 2)], [256], scheme)])
 
 
-class MotionConvolution(tf.keras.layers.Conv2D):
+class MotionConvolution(keras.layers.Conv2D):
     """Convolves 4·(x − x̄) + x̄/2, where x̄ is a pixel's mean over its channels.
 
     In a frame stack, x − x̄ is what moves: a few pixels, which the still ones would drown.
@@ -84,17 +84,17 @@ class MotionConvolution(tf.keras.layers.Conv2D):
         return super().convolution_op(inputs, 4 * (kernel - mean) + mean / 2)
 
 
-def shallow(scheme: str) -> tf.keras.layers.Layer:
+def shallow(scheme: str) -> keras.layers.Layer:
     """Builds the small network of the IMPALA paper's Figure 3."""
     return strided([(16, 8, 4), (32, 4, 2)], [256], scheme)
 
 
-def nature(scheme: str) -> tf.keras.layers.Layer:
+def nature(scheme: str) -> keras.layers.Layer:
     """Builds the DQN network (Mnih et al., 2015), which ACER uses and IMPALA's Atari tables call shallow."""
     return strided(NATURE_CONVOLUTIONS, [512], scheme)
 
 
-def deep(scheme: str) -> tf.keras.layers.Layer:
+def deep(scheme: str) -> keras.layers.Layer:
     """Builds the 15-convolution residual network of the IMPALA paper's Figure 3."""
     stack = []
     for channels in (16, 32, 32):
@@ -104,10 +104,10 @@ def deep(scheme: str) -> tf.keras.layers.Layer:
             ResidualBlock(channels, scheme),
             ResidualBlock(channels, scheme),
         ]
-    return tf.keras.Sequential([*stack, layers.ReLU(), layers.Flatten(), _dense(256, "relu", scheme)])
+    return keras.Sequential([*stack, layers.ReLU(), layers.Flatten(), _dense(256, "relu", scheme)])
 
 
-class ResidualBlock(tf.keras.layers.Layer):
+class ResidualBlock(keras.layers.Layer):
     """A residual block: y = x + conv(relu(conv(relu(x))))."""
 
     def __init__(self, channels: int, scheme: str) -> None:
@@ -124,7 +124,7 @@ def strided(
     widths: Sequence[int],
     scheme: str,
     activation: Activation = "relu",
-) -> tf.keras.layers.Layer:
+) -> keras.layers.Layer:
     """Builds convolutions, each given as (channels, kernel, stride), then dense layers."""
     stack = [
         layers.Conv2D(
@@ -132,33 +132,13 @@ def strided(
         )
         for channels, kernel, stride in convolutions
     ]
-    return tf.keras.Sequential([*stack, mlp(widths, activation, scheme)])
+    return keras.Sequential([*stack, mlp(widths, activation, scheme)])
 
 
-def _same_convolution(channels: int, activation: str | None, scheme: str) -> tf.keras.layers.Layer:
+def _same_convolution(channels: int, activation: str | None, scheme: str) -> keras.layers.Layer:
     initializer = hidden_initializer(scheme)
     return layers.Conv2D(channels, 3, padding="same", activation=activation, kernel_initializer=initializer)
 
 
-def _dense(size: int, activation: Activation, scheme: str) -> tf.keras.layers.Layer:
+def _dense(size: int, activation: Activation, scheme: str) -> keras.layers.Layer:
     return layers.Dense(size, activation, kernel_initializer=hidden_initializer(scheme))
-
-
-def _user_torso(reference: str, input_shape: tuple[int, ...]) -> tf.keras.layers.Layer:
-    factory = find_factory(reference, "network")
-    if factory is None and is_from_script(reference):
-        raise InputError(
-            f"The torso {reference} was defined in the program that trained. Use the run's export/, which "
-            "needs no code, or pass the torso to the algorithm's `load` in Python."
-        )
-    try:
-        if factory is None:
-            raise LookupError("The module has no such function.")
-        torso = tf.keras.Sequential([factory(), layers.Flatten()])
-        torso(tf.zeros((1, *input_shape)))
-    except Exception as error:
-        raise InputError(
-            f"--network={reference} must name a function of no arguments that returns a new Keras layer "
-            f"for batches of inputs of shape {input_shape}. {type(error).__name__}: {error}"
-        ) from error
-    return torso

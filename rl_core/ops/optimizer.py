@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from rl_core.ops.replicas import sum_over_replicas
-from rl_core.settings.training import OptimizerSettings
+from rl_core.settings.training import VECTOR_RATE, OptimizerSettings
+from rl_core.stack import as_tf_variable
 
 _ADAM_BETA1, _ADAM_BETA2 = 0.9, 0.999
 _FIRST_SCALE, _LEAST_SCALE, _MOST_SCALE, _STEPS_TO_DOUBLE = 2.0**15, 2.0**-10, 2.0**24, 2000
@@ -52,12 +53,14 @@ class Optimizer(tf.Module):
         super().__init__()
         self.loss_scale = LossScale() if precision == "float16" else None
         self._settings = settings
-        self._weights = list(weights)
+        self._weights = weights = [as_tf_variable(weight) for weight in weights]
         initial_square = tf.ones_like if settings.optimizer == "rmsprop" else tf.zeros_like
         self.mean_squares = [tf.Variable(initial_square(weight), trainable=False) for weight in weights]
         self.momenta = [tf.Variable(tf.zeros_like(weight), trainable=False) for weight in weights]
         self.steps = tf.Variable(0, dtype=tf.int64, trainable=False)
-        self.learning_rate = Hyperparameter(settings.learning_rate)
+        self.learning_rate = Hyperparameter(
+            VECTOR_RATE if settings.learning_rate is None else settings.learning_rate
+        )
         self.epsilon = Hyperparameter(settings.optimizer_epsilon)
         self.max_gradient_norm = Hyperparameter(settings.max_gradient_norm)
 
@@ -95,14 +98,24 @@ class Optimizer(tf.Module):
         dense = sum_over_replicas([tf.convert_to_tensor(gradient) for gradient in gradients])
         norm = tf.linalg.global_norm(dense)
         limit = self.max_gradient_norm.variable.read_value()
-        clipped = tf.clip_by_global_norm(dense, limit, norm)[0] if settings.max_gradient_norm else dense
-        tf.cond(tf.math.is_finite(norm) & is_sound, lambda: self._apply(clipped, rate), lambda: None)
+        scale = limit * tf.minimum(1 / norm, 1 / limit) if settings.max_gradient_norm else 1.0
+        is_taken = tf.math.is_finite(norm) & is_sound
+        scale = tf.where(is_taken, scale, 0.0)
+        self._apply([tf.math.multiply_no_nan(gradient, scale) for gradient in dense], rate, is_taken)
         return {"gradient_norm": norm, "learning_rate": rate}
 
-    def _apply(self, gradients: Sequence[tf.Tensor], rate: tf.Tensor) -> None:
+    def _apply(self, gradients: Sequence[tf.Tensor], rate: tf.Tensor, is_taken: tf.Tensor) -> None:
+        """Steps, or else makes a step of size 0 in which nothing decays.
+
+        To branch instead, a GPU would have to stop and send `is_taken` to the host.
+        """
         settings = self._settings
-        steps = tf.cast(self.steps.assign_add(1), tf.float32)
+        steps = tf.maximum(tf.cast(self.steps.assign_add(tf.cast(is_taken, tf.int64)), tf.float32), 1.0)
         beta1_power, beta2_power = _ADAM_BETA1**steps, _ADAM_BETA2**steps
+        rate, inertia = (tf.where(is_taken, value, 0.0) for value in (rate, settings.rmsprop_momentum))
+        rho, beta1, beta2 = (
+            tf.where(is_taken, decay, 1.0) for decay in (settings.rmsprop_decay, _ADAM_BETA1, _ADAM_BETA2)
+        )
         epsilon = self.epsilon.variable.read_value()
         slots = zip(self._weights, self.mean_squares, self.momenta, gradients, strict=True)
         for weight, mean_square, momentum, gradient in slots:
@@ -113,19 +126,18 @@ class Optimizer(tf.Module):
                 "epsilon": epsilon,
             }
             if settings.optimizer == "rmsprop":
+                before = momentum.read_value() if settings.rmsprop_momentum else None
                 tf.raw_ops.ResourceApplyRMSProp(
-                    ms=mean_square.handle,
-                    mom=momentum.handle,
-                    rho=settings.rmsprop_decay,
-                    momentum=settings.rmsprop_momentum,
-                    **shared,
+                    ms=mean_square.handle, mom=momentum.handle, rho=rho, momentum=inertia, **shared
                 )
+                if before is not None:
+                    momentum.assign(tf.where(is_taken, momentum, before))
             else:
                 tf.raw_ops.ResourceApplyAdam(
                     m=momentum.handle,
                     v=mean_square.handle,
-                    beta1=_ADAM_BETA1,
-                    beta2=_ADAM_BETA2,
+                    beta1=beta1,
+                    beta2=beta2,
                     beta1_power=beta1_power,
                     beta2_power=beta2_power,
                     **shared,

@@ -4,11 +4,14 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from rl_core.trajectory import Unroll, slice_environments
 
 Metrics = dict[str, tf.Tensor]
+
+HOST = "/CPU:0"
 
 
 def is_replicated() -> bool:
@@ -34,7 +37,7 @@ def own_seed(seed: tf.Tensor) -> tf.Tensor:
     return tf.random.fold_in(seed, tf.distribute.get_replica_context().replica_id_in_sync_group)
 
 
-def compile_step(step: Callable[..., Metrics], network: tf.keras.Model, xla: bool | None) -> Any:
+def compile_step(step: Callable[..., Metrics], network: keras.Model, xla: bool | None) -> Any:
     """Compiles `step` as a tf.function, with XLA if `xla` is set and there is one device.
 
     XLA cannot compile a sum over devices, so with several the network compiles its torso alone.
@@ -44,7 +47,7 @@ def compile_step(step: Callable[..., Metrics], network: tf.keras.Model, xla: boo
 
 
 def run_on_replicas(
-    step: Callable[..., Metrics], network: tf.keras.Model, unroll: Unroll, *others: Any
+    step: Callable[..., Metrics], network: keras.Model, unroll: Unroll, *others: Any
 ) -> Metrics:
     """Runs `step` with the environments split among the replicas, and returns its metrics.
 

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from rl_core.ops.masking import masked
+from rl_core.ops.scan import scan
 from rl_core.trajectory import Array
 
 
@@ -14,12 +15,8 @@ def accumulate_backwards(terms: tf.Tensor, decays: tf.Tensor, valid: Array | Non
     All are [T, B]. The mask stops a sum from running on into the next episode after a time limit,
     where the discount is not 0.
     """
-    return tf.scan(
-        lambda later, now: now[0] + now[1] * later,
-        (masked(terms, valid), masked(decays, valid)),
-        initializer=tf.zeros_like(terms[0]),
-        reverse=True,
-    )
+    rows = masked(terms, valid), masked(decays, valid)
+    return scan(lambda later, term, decay: term + decay * later, tf.zeros_like(terms[0]), rows, reverse=True)
 
 
 def estimator_inputs(values: Array, **per_step: Array) -> list[tf.Tensor]:

@@ -1,19 +1,31 @@
 """Turns the raw rewards that travel in an unroll into the ones that are learnt from."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from rl_core.settings.training import RewardSettings
-from rl_core.trajectory import Transitions, Unroll, to_transitions
+from rl_core.trajectory import BONUS, Transitions, Unroll, to_transitions
 
 
-def learning_transitions(unroll: Unroll, settings: RewardSettings) -> Transitions:
-    """Returns transitions with rewards clipped and scaled, and γ folded into the discounts."""
+def learning_transitions(
+    unroll: Unroll, settings: RewardSettings, normalise: Callable[[tf.Tensor], tf.Tensor] | None = None
+) -> Transitions:
+    """Returns transitions with rewards clipped, normalised and scaled, and γ folded into the discounts.
+
+    A bonus among the unroll's extras is then added as it is.
+    """
     transitions = to_transitions(unroll)
-    rewards = transitions.rewards
+    rewards = clipped_rewards(transitions.rewards, settings)
+    rewards = settings.reward_scale * (normalise(rewards) if normalise else rewards)
+    if BONUS in (unroll.extras or ()):
+        rewards += unroll.extras[BONUS][1:]
+    return transitions._replace(rewards=rewards, discounts=settings.discount * transitions.discounts)
+
+
+def clipped_rewards(rewards: tf.Tensor, settings: RewardSettings) -> tf.Tensor:
     if settings.reward_clipping == "unit":
-        rewards = tf.clip_by_value(rewards, -1.0, 1.0)
-    elif settings.reward_clipping == "asymmetric":
-        rewards = tf.where(rewards < 0, 0.3, 1.0) * 5 * tf.tanh(rewards / 5)
-    return transitions._replace(
-        rewards=settings.reward_scale * rewards, discounts=settings.discount * transitions.discounts
-    )
+        return tf.clip_by_value(rewards, -1.0, 1.0)
+    if settings.reward_clipping == "asymmetric":
+        return tf.where(rewards < 0, 0.3, 1.0) * 5 * tf.tanh(rewards / 5)
+    return rewards

@@ -5,6 +5,7 @@ Settings nest in groups, but their names are unique, so each also has a flat nam
 
 import dataclasses
 import functools
+import json
 import math
 import operator
 import types
@@ -15,6 +16,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from rl_core.errors import InputError, suggestion
 
 S = TypeVar("S")
+
+NO_NAMES = "none"
 
 _COMPARISONS = {"at_least": operator.ge, "above": operator.gt, "at_most": operator.le, "below": operator.lt}
 _TYPE_NAMES = {
@@ -32,8 +35,11 @@ class Scope(NamedTuple):
     """A resumed run refuses another value. Remote actors must share the environment's and the model's."""
     initial: bool = False
     """It matters only before the first update, so a resumed run keeps the stored value."""
+    per_command: bool = False
+    """It says where this process runs and who may reach it, so a resume never takes the stored value."""
     follows_machine: bool = False
-    """It depends on the hardware, so a report groups by it only where nothing else tells two runs apart."""
+    """It depends on the hardware, so a resume chooses an automatic value again, and a report groups by it
+    only where nothing else tells two runs apart."""
     groups_runs: bool = True
     """A report may put runs that differ in it into different groups."""
     sent_to_actors: bool = True
@@ -53,6 +59,7 @@ def option(
     choices: tuple[str, ...] = (),
     keywords: tuple[str, ...] = (),
     repeated: bool = False,
+    form: str = "",
     **bounds_and_scope: Any,
 ) -> Any:
     """Returns a dataclass field for one setting.
@@ -63,12 +70,14 @@ def option(
         choices: the only values allowed.
         keywords: values that, like choices, may be typed in any letter case.
         repeated: whether the flag may be given many times, to make a tuple of texts.
+        form: for a text that holds more. `json` is an object, whose entries can be set as NAME.KEY, and
+            `names` is a list with commas. In Python they may be given as a dict and as a list.
         bounds_and_scope: any of `at_least`, `above`, `at_most` and `below`, and any field of `Scope`.
     """
     bounds = {name: value for name, value in bounds_and_scope.items() if name in _COMPARISONS}
     scope = Scope(**{name: value for name, value in bounds_and_scope.items() if name not in bounds})
     metadata: dict[str, Any] = {"help": help, "choices": choices, "keywords": keywords}
-    metadata |= {"repeated": repeated, "bounds": bounds, "scope": scope}
+    metadata |= {"repeated": repeated, "form": form, "bounds": bounds, "scope": scope}
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -86,6 +95,11 @@ class Option(NamedTuple):
     repeated: bool
     bounds: dict[str, float]
     scope: Scope
+    form: str = ""
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.type is str and not (self.choices or self.keywords)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -128,10 +142,45 @@ def scopes(*settings: Any) -> dict[str, Scope]:
 
 def override(settings: S, /, **values: Any) -> S:
     """Returns a copy of `settings` with values replaced by flat name, whichever group holds them."""
-    known = flat_values(settings)
-    for name in values.keys() - known.keys():
-        raise InputError(f"There is no setting called {name}.{suggestion(name, known)}")
-    return _replace(settings, {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()})
+    known = {setting.name: setting for setting in options(settings)}
+    chosen: dict[str, Any] = {}
+    for given, value in values.items():
+        name, is_entry, key = given.partition(".")
+        if name not in known or (is_entry and known[name].form != "json"):
+            raise InputError(f"There is no setting called {given}.{suggestion(given, known)}")
+        setting = known[name]._replace(value=chosen.get(name, known[name].value))
+        chosen[name] = with_entry(setting, key, value) if is_entry else _as_held(setting, value)
+    return _replace(settings, chosen)
+
+
+def with_entry(setting: Option, key: str, value: Any) -> str:
+    """Returns the value of a `json` setting, with one entry set."""
+    return _as_held(setting, json.loads(setting.value) | {key: value})
+
+
+def listed(names: str) -> list[str]:
+    """Returns the names in the value of a `names` setting."""
+    return [] if names == NO_NAMES else names.split(",")
+
+
+def _as_held(setting: Option, value: Any) -> Any:
+    """Returns a value in the one form that settings hold, so that equal settings compare equal."""
+    if setting.form == "names" and isinstance(value, str | list | tuple | None):
+        names = value.split(",") if isinstance(value, str) else value or ()
+        return ",".join(filter(None, (str(name).strip() for name in names))) or NO_NAMES
+    if setting.optional and isinstance(value, str) and value == "auto" and not setting.is_free_text:
+        return None
+    if setting.form != "json":
+        return tuple(value) if isinstance(value, list) else value
+    try:
+        entries = json.loads(value) if isinstance(value, str) else {} if value is None else value
+        return json.dumps({**entries}, sort_keys=True)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"--{setting.name} must be an object that JSON can hold, such as '{{\"size\": 5}}' ({error}). "
+            f"Set one entry as --{setting.name}.size=5. Any other argument needs a function that supplies "
+            "it."
+        ) from None
 
 
 def _replace(settings: Any, values: dict[str, Any]) -> Any:

@@ -25,6 +25,7 @@ class PlacementSettings(Checked):
         follows_machine=True,
         sent_to_actors=False,
         set_by_sweep=True,
+        per_command=True,
     )
     address: str | None = option(
         None,
@@ -33,6 +34,7 @@ class PlacementSettings(Checked):
         groups_runs=False,
         sent_to_actors=False,
         set_by_sweep=True,
+        per_command=True,
     )
     task: int = option(
         0,
@@ -42,6 +44,7 @@ class PlacementSettings(Checked):
         groups_runs=False,
         sent_to_actors=False,
         set_by_sweep=True,
+        per_command=True,
     )
     cluster: str = option(
         "none",
@@ -50,6 +53,7 @@ class PlacementSettings(Checked):
         follows_machine=True,
         sent_to_actors=False,
         set_by_sweep=True,
+        per_command=True,
     )
     weights_bandwidth: int = option(
         500_000_000,

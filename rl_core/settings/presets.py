@@ -1,33 +1,45 @@
-"""The packaged flagfiles, for programs that have no command line."""
+"""Reads flagfiles for programs that have no command line."""
 
-import importlib.resources
-import shlex
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from rl_core.errors import InputError, suggestion
+from rl_core.settings.assignments import Assignment, FlagReader
 from rl_core.settings.fields import options
-from rl_core.settings.text import parse_value
+from rl_core.settings.flagfiles import packaged_folder
+from rl_core.settings.text import parse_entry, parse_value
+
+Preset = str | os.PathLike[str]
 
 
-def packaged_folder(algorithm: str) -> Path:
-    """Returns the folder of an algorithm's packaged flagfiles."""
-    return Path(str(importlib.resources.files("launchers"))) / "flags" / algorithm
+def read_preset(algorithm: str, defaults: Any, preset: Preset) -> list[Assignment]:
+    """Reads the algorithm's packaged flagfile of that name, or else the flagfile at that path."""
+    packaged = {path.stem: path for path in sorted(packaged_folder(algorithm).glob("*.flags"))}
+    path = Path(preset).expanduser()
+    if isinstance(preset, str):
+        path = packaged.get(preset.removesuffix(".flags"), path)
+    if not path.is_file():
+        names = f", or one of: {', '.join(packaged)}" if packaged else ""
+        hint = suggestion(str(preset), packaged)
+        raise InputError(f"preset={str(preset)!r} must be the path of a flagfile{names}.{hint}")
+    return list(FlagReader(list(options(defaults)), [algorithm]).read([f"--flagfile={path}"]))
 
 
-def preset_values(algorithm: str, defaults: Any, preset: str) -> dict[str, Any]:
-    """Returns the values that the packaged flagfile `preset` sets, by name."""
-    paths = {path.stem: path for path in sorted(packaged_folder(algorithm).glob("*.flags"))}
-    if (path := paths.get(preset.removesuffix(".flags"))) is None:
-        raise InputError(f"preset={preset!r} must be one of: {', '.join(paths)}.{suggestion(preset, paths)}")
+def assigned_values(defaults: Any, assignments: Iterable[Assignment]) -> dict[str, Any]:
+    """Returns the values that `assignments` set, by name, as `override` takes them."""
     known = {setting.name: setting for setting in options(defaults)}
     values: dict[str, Any] = {}
-    for flag in shlex.split(path.read_text(encoding="utf-8"), comments=True):
-        name, has_value, text = flag.removeprefix("--").partition("=")
-        if name == "flagfile":
-            values |= preset_values(algorithm, defaults, text)
-        elif has_value:
-            values[name] = parse_value(known[name], text)
-        else:
-            values[name if name in known else name.removeprefix("no")] = name in known
+    for name, text, origin, _ in assignments:
+        values.pop(name, None)  # The order matters between a JSON object and its entries.
+        try:
+            values[name] = parse_value(known[name], text) if name in known else parse_entry(text)
+        except ValueError as error:
+            raise InputError(f"{origin}--{name}={text}: {error}.") from None
     return values
+
+
+def preset_values(algorithm: str, defaults: Any, preset: Preset) -> dict[str, Any]:
+    """Returns the values that a preset sets, by name."""
+    return assigned_values(defaults, read_preset(algorithm, defaults, preset))

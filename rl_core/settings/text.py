@@ -1,10 +1,13 @@
 """Settings as text: single values, a flagfile, and the differences between two runs."""
 
+import ast
 import contextlib
 import decimal
 import itertools
+import json
 import re
 import shlex
+from collections.abc import Collection
 from typing import Any
 
 from rl_core.settings.fields import Option, format_value, options
@@ -32,8 +35,7 @@ def parse_count(text: str) -> int:
 def parse_value(setting: Option, text: str) -> Any:
     """Reads what follows the = of a flag. Raises a ValueError that says what was expected."""
     folded = text.strip().lower()
-    is_free_text = setting.type is str and not (setting.choices or setting.keywords)
-    if setting.optional and (text if is_free_text else folded) == "auto":
+    if setting.optional and (text if setting.is_free_text else folded) == "auto":
         return None
     if setting.type is str:
         return folded if folded in (*setting.choices, *setting.keywords) else text
@@ -54,13 +56,28 @@ def parse_value(setting: Option, text: str) -> Any:
         raise ValueError(f"expected a number such as 0.99 or 6e-4{comma}") from None
 
 
-def as_flagfile(settings: Any) -> str:
-    """Returns `settings` as the text of a flagfile, with a section for each group."""
-    sections = []
-    for group, members in itertools.groupby(options(settings), key=lambda setting: setting.group):
-        flags = [f"--{setting.name}={shlex.quote(format_value(setting.value))}\n" for setting in members]
-        sections.append(f"# {group}\n{''.join(flags)}")
-    return "\n".join(sections)
+def parse_entry(text: str) -> Any:
+    """Reads the value of --NAME.KEY: as JSON or as a Python literal if it is one, and otherwise as text."""
+    with contextlib.suppress(ValueError):
+        return json.loads(text)
+    with contextlib.suppress(ValueError, SyntaxError):
+        return ast.literal_eval(text)
+    return text
+
+
+def as_flagfile(settings: Any, automatic: Collection[str] = ()) -> str:
+    """Returns `settings` as the text of a flagfile, with a section for each group.
+
+    The `automatic` ones are written as auto, with their values in a comment.
+    """
+
+    def line(setting: Option) -> str:
+        text = shlex.quote(format_value(setting.value))
+        is_chosen = setting.name in automatic and setting.value is not None
+        return f"--{setting.name}=auto  # chose {text}\n" if is_chosen else f"--{setting.name}={text}\n"
+
+    groups = itertools.groupby(options(settings), key=lambda setting: setting.group)
+    return "\n".join(f"# {group}\n{''.join(map(line, members))}" for group, members in groups)
 
 
 def describe_change(name: str, before: Any, after: Any) -> str:

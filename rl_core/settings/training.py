@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from rl_core.errors import InputError, suggestion
-from rl_core.settings.fields import Checked, option
+from rl_core.settings.fields import NO_NAMES, Checked, option
 from rl_core.settings.placement import LEARNER_PORT, PlacementSettings, split_address
+from rl_core.settings.steering import SteeringSettings
 
 TORSO_NAMES = ("mlp", "tiny", "shallow", "nature", "deep")
 ATARI_FRAME_CAP = 108_000
+FIRST_RELEASE_LAYOUT = "version_1"
 # In Reverb, for the smallest observation. Real ones take several times as much.
 LEAST_BYTES_PER_STEP = 100
 PLAIN = {"xla": False, "mixed_precision": "off"}
@@ -17,6 +19,15 @@ PLAIN = {"xla": False, "mixed_precision": "off"}
 
 # A short run never fills its buffers, so some excess earns only a warning at start-up.
 _MOST_TIMES_MEMORY = 10
+# At the rate that suits an mlp, a convolutional policy loses its entropy in a few updates.
+VECTOR_RATE, PICTURE_RATE = 0.002, 0.0003
+
+
+def entropy_decay_option() -> float:
+    """Returns the field of `--entropy_decay`, which each algorithm keeps beside its `--entropy_cost`."""
+    return option(
+        1.0, "The entropy cost falls geometrically, to this share at the budget's end.", above=0, at_most=1
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +38,9 @@ class RunSettings(Checked):
 
     run_dir: str | None = option(
         None,
-        "The run's folder. The same command again resumes it. Default: a new folder under runs/.",
+        "The run's folder. A run that is there resumes, with its stored settings and any flags of your own. "
+        "Default: a new folder under runs/.",
+        per_command=True,
         groups_runs=False,
         sent_to_actors=False,
         set_by_sweep=True,
@@ -63,7 +76,7 @@ class RunSettings(Checked):
     )
     device: str | None = option(
         None,
-        "Where to learn. Default: the GPUs if there are any.",
+        "Where to learn. Default: a GPU if there is one.",
         choices=("cpu", "gpu"),
         follows_machine=True,
         sent_to_actors=False,
@@ -71,7 +84,7 @@ class RunSettings(Checked):
     )
     replicas: int | None = option(
         None,
-        "Devices that share each batch. Default: all visible GPUs, or one CPU.",
+        "Devices that share each batch. Default: 1.",
         at_least=1,
         at_most=64,
         follows_machine=True,
@@ -96,8 +109,8 @@ class EnvironmentSettings(Checked):
 
     env: str = option(
         "ALE/Pong-v5",
-        "A Gymnasium id, an Atari game, or module:Name for an id, class or function of that module. "
-        "One agent learns all of a list, such as pong,breakout, or of atari57.",
+        "A Gymnasium id, an Atari game, envpool/ID, or module:Name for an id, class or function of that "
+        "module. One agent learns all of a list, such as pong,breakout, or of atari57.",
         fixed=True,
     )
     max_episode_frames: int | None = option(
@@ -120,6 +133,40 @@ class EnvironmentSettings(Checked):
     full_action_space: bool = option(False, "Atari: all 18 actions, not just the game's own.", fixed=True)
     count_rooms: bool = option(
         True, "Montezuma's Revenge and Pitfall: log rooms. To read them, actors emulate in worker processes."
+    )
+    env_kwargs: str = option(
+        "{}",
+        "Arguments for the environment, as a JSON object. --env_kwargs.NAME=VALUE sets one of them.",
+        form="json",
+        fixed=True,
+    )
+    wrappers: str = option(
+        NO_NAMES,
+        "Gymnasium wrappers to apply in order, as module:Class,module:Class.",
+        form="names",
+        fixed=True,
+    )
+    action_masks: bool = option(
+        False,
+        "Read masks from info['action_mask'] or env.action_masks(). A Dict observation's action_mask needs "
+        "no flag.",
+        fixed=True,
+    )
+    log_info: str = option(
+        NO_NAMES,
+        "Keys of info whose means are logged, as info/KEY.",
+        form="names",
+        groups_runs=False,
+        adjustable=True,
+    )
+    env_processes: int | None = option(
+        0,
+        "Worker processes that step environments written in Python. auto decides from the cost of a step.",
+        at_least=0,
+        at_most=4096,
+        follows_machine=True,
+        sent_to_actors=False,
+        adjustable=True,
     )
 
 
@@ -171,6 +218,15 @@ class ActingSettings(Checked):
         at_most=64,
         follows_machine=True,
     )
+    transport: str = option(
+        "auto",
+        "What holds the queue, replay and the samplers' buffers. memory opens no port and seeds its draws, "
+        "but serves one process. auto is reverb where that is installed.",
+        choices=("auto", "reverb", "memory"),
+        follows_machine=True,
+        sent_to_actors=False,
+        adjustable=True,
+    )
     port: int | None = option(
         None,
         f"Reverb's port. Default: a free one, or {LEARNER_PORT} with --role=learner.",
@@ -178,11 +234,13 @@ class ActingSettings(Checked):
         at_most=65535,
         groups_runs=False,
         set_by_sweep=True,
+        per_command=True,
     )
     listen: str = option(
         "loopback",
         "Who may reach Reverb, which has no authentication: loopback, an interface's name or all.",
         keywords=("loopback", "all"),
+        per_command=True,
         groups_runs=False,
     )
 
@@ -214,7 +272,12 @@ class NetworkSettings(Checked):
     recurrent: bool = option(False, "Add the LSTM core, fed the previous action and reward.", fixed=True)
     core_size: int = option(256, "Units in the recurrent core.", at_least=1, fixed=True)
     mlp_sizes: tuple[int, ...] = option((64, 64), "Widths of the mlp's layers.", at_least=1, fixed=True)
-    mlp_activation: str = option("tanh", "The mlp's activation.", choices=("tanh", "relu"), fixed=True)
+    mlp_activation: str | None = option(
+        "tanh",
+        "The mlp's activation. auto is relu if any action is continuous, and tanh if none is.",
+        choices=("tanh", "relu"),
+        fixed=True,
+    )
     separate_critic: bool = option(False, "Give the critic a torso and core of its own.", fixed=True)
     shards: int | None = option(
         None,
@@ -225,7 +288,7 @@ class NetworkSettings(Checked):
     )
     xla: bool | None = option(
         None,
-        "Compile the learner's step with XLA. Default: on a GPU only.",
+        "Compile the learner's step with XLA. Default: on a GPU, unless that keeps a run from repeating.",
         follows_machine=True,
         sent_to_actors=False,
     )
@@ -247,6 +310,20 @@ class NetworkSettings(Checked):
         choices=("off", "random_play", "running"),
         fixed=True,
     )
+    observation_layout: str | None = option(
+        None,
+        "Which axis of a picture or board holds channels. frames is a stack on the first axis, plain leaves "
+        f"the shape alone, and {FIRST_RELEASE_LAYOUT} is the guess that older runs keep. Default: a guess.",
+        choices=("channels_first", "channels_last", "frames", "plain", FIRST_RELEASE_LAYOUT),
+        initial=True,
+    )
+    observation_scale: tuple[int, ...] | None = option(
+        None,
+        "What each leaf of the observation is divided by. 0 follows its space: 255 for bytes up to 255, "
+        "else 1. Default: from real observations, for bytes, pictures and boards.",
+        at_least=0,
+        initial=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -257,6 +334,11 @@ class NetworkSettings(Checked):
             )
 
 
+def may_pool(network: str | None) -> bool:
+    """Returns whether a torso may use max pooling, whose gradient XLA cannot make deterministic on a GPU."""
+    return network == "deep" or ":" in (network or "")
+
+
 @dataclass(frozen=True, kw_only=True)
 class OptimizerSettings(Checked):
     """Configures the optimiser, its learning rate and gradient clipping."""
@@ -264,7 +346,12 @@ class OptimizerSettings(Checked):
     optimizer: str = option(
         "rmsprop", "rmsprop is TensorFlow 1's form of it.", choices=("rmsprop", "adam"), fixed=True
     )
-    learning_rate: float = option(6e-4, "The step size at frame 0.", at_least=0)
+    learning_rate: float | None = option(
+        6e-4,
+        f"The step size at frame 0. auto suits adam: {PICTURE_RATE} if the observation has a picture, and "
+        f"{VECTOR_RATE} if not.",
+        at_least=0,
+    )
     anneal_learning_rate: bool = option(True, "Lower the rate linearly, to 0 at --total_frames.")
     optimizer_epsilon: float = option(0.01, "Inside the root for rmsprop, outside it for adam.", above=0)
     rmsprop_decay: float = option(0.99, "Decay of the mean square.", at_least=0, below=1)
@@ -283,13 +370,23 @@ class RewardSettings(Checked):
         choices=("unit", "asymmetric", "none"),
     )
     reward_scale: float = option(1.0, "Multiplies rewards for learning, after any clipping.", above=0)
+    normalise_rewards: bool = option(
+        False,
+        "Divide rewards by the running deviation of the discounted return, and clip them to ±10, before "
+        "--reward_scale.",
+        fixed=True,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings(Checked):
     """Holds the groups of settings that all algorithms share. Each extends it with groups of its own."""
 
+    presets: ClassVar[str] = ""
+    """The algorithm whose packaged flagfiles suit these settings, if any."""
+
     run: RunSettings = RunSettings()
+    steering: SteeringSettings = SteeringSettings()
     environment: EnvironmentSettings = EnvironmentSettings()
     acting: ActingSettings = ActingSettings()
     model: NetworkSettings = NetworkSettings()
@@ -307,6 +404,11 @@ class TrainingSettings(Checked):
     def environments_per_step(self) -> int:
         """The fewest unrolls in one gradient step."""
         return self.acting.batch_size
+
+    @property
+    def can_repeat_on_gpu(self) -> bool:
+        """Whether deterministic ops would make the same seed give the same weights."""
+        return self.acting.synchronous and not (self.model.xla and may_pool(self.model.network))
 
     def require_within(self, memory_bytes: int) -> None:
         """Refuses sizes that so much memory could never hold. It needs no TensorFlow or environment."""

@@ -15,6 +15,8 @@ import numpy as np
 import tensorflow as tf
 
 from rl_core.errors import DivergedError, InputError, RunError
+from rl_core.settings.training import TrainingSettings
+from rl_core.stack import make_checkpoint
 from rl_core.system.files import UNFINISHED_SUFFIX, atomic_folder, glob_safe_path, remove_owned_folder
 
 CHECKPOINT_FILES = ("progress.json", "variables.index", "variables.data-*")
@@ -34,6 +36,11 @@ class Progress:
     recent_returns: list[float] = field(default_factory=list)
     best_return: float | None = None
     """The highest of `MetricsTracker.score`, at the times it was logged."""
+    best_evaluation: float | None = None
+    """The highest mean return of an evaluation. Only one of the two is set: that of the best checkpoint."""
+    evaluated_frames: int = 0
+    reached_return: float | None = None
+    """The score at which `--stop_at_return` ended the run."""
     task_frames: dict[str, int] = field(default_factory=dict)
     task_returns: dict[str, list[float]] = field(default_factory=dict)
     """The recent returns of each task, if there are several."""
@@ -42,6 +49,13 @@ class Progress:
     recent_room_counts: list[int] = field(default_factory=list)
     log_sizes: dict[str, int] = field(default_factory=dict)
     """Bytes in each log. Lines past these describe work that the checkpoint does not hold."""
+
+    def has_finished(self, settings: TrainingSettings) -> bool:
+        """Returns whether the budget is spent, or the goal reached."""
+        goal, reached = settings.steering.stop_at_return, self.reached_return
+        return self.frames >= settings.run.total_frames or (
+            goal is not None and reached is not None and reached >= goal
+        )
 
     @property
     def recent_return(self) -> float | None:
@@ -58,7 +72,7 @@ class Checkpoints:
     def __init__(self, run_folder: Path, warn: Callable[[str], None], **tracked: object) -> None:
         self._folder = run_folder / "checkpoints"
         self._warn = warn
-        self._checkpoint = tf.train.Checkpoint(**tracked)
+        self._checkpoint = make_checkpoint(**tracked)
 
     def newest_first(self) -> list[Path]:
         numbered = [
@@ -72,8 +86,8 @@ class Checkpoints:
 
     def save(
         self, progress: Progress, is_best: bool = False, once_verified: Callable[[], None] = lambda: None
-    ) -> None:
-        """Writes a checkpoint atomically, and deletes those that are no longer kept.
+    ) -> Path:
+        """Writes a checkpoint atomically, deletes those that are no longer kept, and returns its path.
 
         `once_verified` is called when the checkpoint is known to be sound, just before it appears.
         """
@@ -95,17 +109,25 @@ class Checkpoints:
             remove_owned_folder(old, CHECKPOINT_FILES)
         for draft in self._folder.glob(f".update-*{UNFINISHED_SUFFIX}"):
             shutil.rmtree(draft)
+        return path
 
     def restore(self, candidates: list[Path]) -> tuple[Path, Progress]:
         """Loads the first of `candidates` that can be read."""
+        misfits = []
         for path in candidates:
             try:
                 progress = Progress(**json.loads((path / "progress.json").read_text()))
-                self._read_variables(path)
+                self.read_variables(path)
                 return path, progress
             # TensorFlow reports a damaged file with anything from IndexError to DataLossError.
             except Exception as error:
                 self._warn(f"Warning: {path} cannot be loaded: {type(error).__name__}: {str(error)[:300]}")
+                misfits.append(isinstance(error, ValueError) and "incompatible" in str(error))
+        if misfits and all(misfits):
+            raise InputError(
+                f"The weights in {self._folder} have other shapes than this network's. The spaces changed, "
+                "or the torso's code did. Go back to what it trained with, or train in another --run_dir."
+            )
         raise InputError(
             f"{self._folder} holds no checkpoint that can be loaded. Restore one from a copy, or train in "
             "another --run_dir."
@@ -120,7 +142,7 @@ class Checkpoints:
             damaged.rename(damaged.with_name(f"damaged-{copies}-{damaged.name}"))
         return progress
 
-    def _read_variables(self, path: Path) -> None:
+    def read_variables(self, path: Path) -> None:
         with glob_safe_path(path) as folder:
             self._checkpoint.read(f"{folder}/variables").expect_partial().assert_existing_objects_matched()
 

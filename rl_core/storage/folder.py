@@ -1,17 +1,19 @@
 """The run folder: its name, its lock, and the state that it is in."""
 
 import contextlib
-import fcntl
 import re
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import portalocker
+
 from rl_core.errors import InputError
 from rl_core.system.files import UNFINISHED_SUFFIX, local_path
 
 EXPORT, NATIVE_LOG = "export", "libraries.log"
+METRICS, EPISODES, EVALUATIONS = "metrics.jsonl", "episodes.jsonl", "evaluations.jsonl"
 EXPORT_FILES = (
     *("saved_model.pb", "fingerprint.pb", "policy_specs.pbtxt", "preprocessing.json"),
     *("variables/variables.index", "variables/variables.data-*"),
@@ -23,7 +25,7 @@ _LONGEST_NAME = 60  # A list of tasks can be longer than a file's name may be.
 
 def has_trained(folder: Path) -> bool:
     """Returns whether `folder` shows any trace of training. If so, it must never start from fresh weights."""
-    traces = ("checkpoints/[!.]*", "metrics.jsonl", "episodes.jsonl", "members", EXPORT)
+    traces = ("checkpoints/[!.]*", METRICS, EPISODES, "members", EXPORT)
     return any(any(folder.glob(pattern)) for pattern in traces)
 
 
@@ -72,9 +74,13 @@ def lock_folder(folder: Path, record: str = "run.json", flag: str = "run_dir") -
         ) from error
     with lock:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
+            portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
+        except portalocker.AlreadyLocked as error:
             raise InputError(
                 f"Another process is training in {folder}. Stop it, or choose another --{flag}."
+            ) from error
+        except portalocker.LockException as error:
+            raise InputError(
+                f"{folder} cannot be locked ({error}). Choose a --{flag} on another disk."
             ) from error
         yield

@@ -4,17 +4,72 @@ import contextlib
 import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-_TAIL_BYTES, _BYTES_PER_EPISODE = 2**16, 400
+import numpy as np
+
+# A reader of a log's end seldom needs much of it, so its chunks are smaller.
+_CHUNK_BYTES, _TAIL_BYTES = 2**20, 2**16
+
+
+class Chunk(NamedTuple):
+    """Holds some consecutive lines of a log, unparsed."""
+
+    text: bytes
+
+    def lines(self) -> list[dict[str, Any]]:
+        """Returns the complete lines, parsed."""
+        return list(_parse(self.text.splitlines()))
+
+    def numbers(self, *keys: str) -> np.ndarray:
+        """Returns `numbers_in` the lines. Where all are whole, flat and numeric, it parses none of them."""
+        text, count = self.text, self.text.count(b"\n")
+        if text.endswith(b"}\n") and text.count(b"{") == count == text.count(b"}\n{") + 1:
+            with contextlib.suppress(ValueError):
+                found = [re.findall(re.escape(json.dumps(key).encode()) + b":([^,}]*)", text) for key in keys]
+                if all(len(values) == count for values in found):
+                    return np.array([np.fromiter(map(float, values), float, count) for values in found])
+        return numbers_in(self.lines(), *keys)
+
+
+def numbers_in(lines: Sequence[dict[str, Any]], *keys: str) -> np.ndarray:
+    """Returns the values [keys, lines]. One that is missing or no finite number is not finite there."""
+    return np.array(
+        [[x if is_number(x := line.get(key)) else np.nan for line in lines] for key in keys], float
+    )
+
+
+def is_number(value: Any) -> bool:
+    """Returns whether a logged value is a finite number."""
+    return isinstance(value, int | float) and value - value == 0
 
 
 def read_lines(path: Path) -> Iterator[dict[str, Any]]:
     """Yields every complete line, parsed. A log that does not exist yet has none."""
     with contextlib.suppress(FileNotFoundError), path.open("rb") as log:
         yield from _parse(log)
+
+
+def read_chunks(path: Path) -> Iterator[Chunk]:
+    """Yields the whole log in chunks, from the first to the last."""
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as log:
+        while text := log.read(_CHUNK_BYTES):
+            yield Chunk(text + log.readline())
+
+
+def read_chunks_backwards(path: Path) -> Iterator[Chunk]:
+    """Yields the whole log in chunks, from the last to the first. Each has its lines in their own order."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), path.open("rb") as log:
+        end, rest_of_line = log.seek(0, os.SEEK_END), b""
+        while end:
+            start = log.seek(max(0, end - _TAIL_BYTES))
+            text = log.read(end - start) + rest_of_line
+            first_whole = (text.find(b"\n") + 1 or len(text)) if start else 0
+            end, rest_of_line = start, text[:first_whole]
+            yield Chunk(text[first_whole:])
 
 
 def sample_lines(path: Path, blocks: int, length: int) -> list[list[dict[str, Any]]]:
@@ -37,10 +92,8 @@ def last_line(path: Path) -> dict[str, Any]:
 
 
 def _last_lines(path: Path, count: int) -> list[dict[str, Any]]:
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError), path.open("rb") as log:
-        log.seek(max(0, log.seek(0, os.SEEK_END) - _TAIL_BYTES - count * _BYTES_PER_EPISODE))
-        return list(itertools.islice(_parse(reversed(log.readlines())), count))[::-1]
-    return []
+    lines = (line for chunk in read_chunks_backwards(path) for line in reversed(chunk.text.splitlines()))
+    return list(itertools.islice(_parse(lines), count))[::-1]
 
 
 def _parse(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import importlib.metadata
 import json
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from rl_core.errors import InputError
 from rl_core.settings.fields import flat_values, override, scopes
 from rl_core.settings.text import as_flagfile, describe_change
-from rl_core.settings.training import TrainingSettings
+from rl_core.settings.training import FIRST_RELEASE_LAYOUT, TrainingSettings
 from rl_core.system.files import write_atomically
 from rl_core.system.imports import DISTRIBUTION
 from rl_core.system.machine import describe_hardware
@@ -21,7 +21,13 @@ FILE_NAME = "run.json"
 
 S = TypeVar("S", bound=TrainingSettings)
 
-_PACKAGES = (DISTRIBUTION, "tensorflow", "dm-reverb", "gymnasium", "ale-py", "numpy")
+_DETAILS = ("spaces", "code", "automatic")
+_PACKAGES = (DISTRIBUTION, "tensorflow", "keras", "dm-reverb", "gymnasium", "ale-py", "numpy")
+
+
+def with_first_release_values(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Adds, to settings stored before these flags existed, the values that read observations as they did."""
+    return {"observation_layout": FIRST_RELEASE_LAYOUT, "observation_scale": (0,), **stored}
 
 
 @dataclass(frozen=True)
@@ -34,10 +40,17 @@ class RunRecord:
     hardware: dict[str, Any] = field(default_factory=dict)
     changes: list[dict[str, Any]] = field(default_factory=list)
     """For each resume with other settings: its `frames`, and their values `before` and `after`."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Any of `spaces`, `code` and `automatic`, which the first release did not write."""
+
+    @property
+    def code(self) -> dict[str, str | None]:
+        """Where its algorithm's code is, as `storage.code` describes it."""
+        return self.details.get("code", {})
 
     def settings(self, defaults: S) -> S:
         """Returns `defaults`, overridden by the stored values."""
-        return override(defaults, **self.values)
+        return override(defaults, **with_first_release_values(self.values))
 
     def up_to(self, frames: int) -> "RunRecord":
         """Returns the record of the first `frames`, without the changes that came after them."""
@@ -58,10 +71,12 @@ class PendingRecord:
         earlier: RunRecord | None = None,
         frames: int = 0,
         gpus: Sequence[str] = (),
+        **details: Any,
     ) -> None:
         """Compares `settings` with `earlier`, the record of the `frames` so far, if there are any."""
         self._folder, self._algorithm, self._gpus = folder, algorithm, list(gpus)
         self._settings, self._is_written = override(settings, run_dir=str(folder)), False
+        self.earlier, self._details = earlier, (earlier.details if earlier else {}) | details
         self._history = list(earlier.changes) if earlier else []
         changed = _changed_values(earlier, settings) if earlier else {}
         if changed:
@@ -74,16 +89,19 @@ class PendingRecord:
         """Writes run.json and config.flags, on the first call only."""
         if self._is_written:
             return
-        record = {
+        record: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "algorithm": self._algorithm,
             "versions": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
             "hardware": describe_hardware() | {"gpus": self._gpus},
             "settings": flat_values(self._settings),
             "changes": self._history,
+            **self._details,
         }
         write_atomically(self._folder / FILE_NAME, json.dumps(record, indent=2) + "\n")
-        write_atomically(self._folder / "config.flags", as_flagfile(self._settings))
+        write_atomically(
+            self._folder / "config.flags", as_flagfile(self._settings, record.get("automatic", ()))
+        )
         self._is_written = True
 
 
@@ -102,7 +120,8 @@ def read_record(folder: Path) -> RunRecord:
         record = json.loads(path.read_text(encoding="utf-8"))
         require_known_format(folder, record["format_version"])
         hardware, changes = dict(record.get("hardware", {})), list(record.get("changes", []))
-        return RunRecord(record["algorithm"], dict(record["settings"]), hardware, changes)
+        details = {name: record[name] for name in _DETAILS if name in record}
+        return RunRecord(record["algorithm"], dict(record["settings"]), hardware, changes, details)
     except (FileNotFoundError, NotADirectoryError) as error:
         raise InputError(f"{folder} has no run.json. Pass the --run_dir that training printed.") from error
     except InputError:
@@ -124,8 +143,18 @@ def require_resumable(folder: Path, algorithm: str, settings: TrainingSettings) 
     if refused := [describe_change(name, *pair) for name, pair in changed.items() if scope_of[name].fixed]:
         raise InputError(
             f"The run in {folder} cannot be resumed with {', '.join(refused)}. Resume it with "
-            f"--flagfile={folder / 'config.flags'}, or choose another --run_dir."
+            "--run_dir alone, or choose another --run_dir."
         )
+
+
+def require_same_spaces(folder: Path, stored: Mapping[str, Any], found: Mapping[str, Any], env: str) -> None:
+    """Refuses an environment whose spaces are not the `stored` ones, as far as those are known."""
+    for role, trained in stored.items():
+        if found[role] != trained:
+            raise InputError(
+                f"The spaces changed. The {role} that {folder} trained on is {trained}, but that of {env} is "
+                f"{found[role]}. Use an environment with the run's spaces, or train in another --run_dir."
+            )
 
 
 def record_early_end(folder: Path, settings: TrainingSettings, frames: int) -> None:

@@ -1,19 +1,24 @@
-"""Shows progress on the console, and keeps native libraries' messages off it."""
+"""Shows progress on the console."""
 
 import contextlib
-import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any, TextIO
 
 from tqdm import tqdm
+
+from rl_core.system.streams import open_closed_streams
 
 
 def short_count(number: float) -> str:
     """Formats a count with an SI suffix, such as 2.50M."""
     return tqdm.format_sizeof(number) if number >= 1000 else f"{number:.0f}"
+
+
+def format_score(value: float, decimals: int = 2) -> str:
+    """Formats a number with `decimals`, or if it is below 1 with as many significant digits as 1 then has."""
+    return f"{value:#.{decimals + 1}g}" if 0 < abs(value) < 1 else f"{value:.{decimals}f}"
 
 
 def time_left(amount: float, speed: float) -> str:
@@ -26,6 +31,7 @@ class Console:
 
     def __init__(self, stream: TextIO | None = None, prefix: str = "") -> None:
         """Writes to `stream`, or stdout. With a `prefix` there is no bar, so runs can share a terminal."""
+        open_closed_streams()
         self._stream, self._prefix = stream or sys.stdout, prefix
         self._bar: tqdm | None = None
 
@@ -45,7 +51,7 @@ class Console:
         human = "" if median is None else f"median {median:.0%} of human, "
         status = (
             f"{short_count(frames)}/{short_count(total_frames)} frames, {speed:,.0f} frames/s, "
-            f"return {'-' if score is None else f'{score:.1f}'}, {human}{rooms}{left}"
+            f"return {'-' if score is None else format_score(score, decimals=1)}, {human}{rooms}{left}"
         )
         self.show_progress(frames, total_frames, status)
 
@@ -69,21 +75,3 @@ class Console:
         if self._bar is not None:
             self._bar.close()
             self._bar = None
-
-
-_STDERR = 2
-
-
-@contextlib.contextmanager
-def divert_native_stderr(path: Path) -> Iterator[None]:
-    """Appends what native code writes to stderr to `path`. Python's `sys.stderr` stays where it was."""
-    with contextlib.ExitStack() as stack:
-        original = stack.enter_context(
-            os.fdopen(os.dup(_STDERR), "w", buffering=1, errors="backslashreplace")
-        )
-        if sys.stderr is sys.__stderr__:
-            stack.enter_context(contextlib.redirect_stderr(original))
-        stack.callback(os.dup2, original.fileno(), _STDERR)
-        with path.open("ab") as log:
-            os.dup2(log.fileno(), _STDERR)
-        yield

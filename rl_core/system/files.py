@@ -11,6 +11,7 @@ from pathlib import Path
 from rl_core.errors import InputError
 
 UNFINISHED_SUFFIX = ".unfinished"
+_GLOB_CHARACTERS = frozenset("[*?\\")
 
 
 def local_path(text: str, flag: str) -> Path:
@@ -33,20 +34,28 @@ def require_writable(folder: Path, flag: str) -> None:
 
 @contextlib.contextmanager
 def glob_safe_path(folder: Path) -> Iterator[str]:
-    """Yields another path to `folder`, for TensorFlow, which takes [, * and ? in a path for a pattern."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{descriptor}"
-    finally:
-        os.close(descriptor)
+    """Yields a path to `folder` for TensorFlow, which takes [, *, ? and \\ in a path for a pattern."""
+    if not _GLOB_CHARACTERS.intersection(folder.as_posix()):
+        yield folder.as_posix()
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        (link := Path(scratch, "folder")).symlink_to(folder.resolve(), target_is_directory=True)
+        yield link.as_posix()
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replaces the file's content in one step. If `path` is a link, its target is written."""
+    with atomic_file(path) as draft:
+        draft.write_bytes(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yields a path to write, which then takes the place of `path`, or of its target if it is a link."""
     path = path.resolve()
     draft = _draft_of(path)
     try:
-        draft.write_bytes(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+        yield draft
         _sync(draft)
         draft.replace(path)
     finally:
@@ -118,7 +127,10 @@ def _draft_of(path: Path) -> Path:
 
 
 def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    is_windows = os.name == "nt"  # It syncs only what is open for writing, and opens no folder.
+    if is_windows and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if is_windows else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -4,14 +4,17 @@ import contextlib
 import math
 import os
 import platform
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import psutil
 
 _CGROUP, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-_DEVICE_FILES = Path("/dev")
+_DEVICE_FILES, _CPU_DETAILS = Path("/dev"), Path("/proc/cpuinfo")
+_HAS_AFFINITY = hasattr(psutil.Process, "cpu_affinity")  # macOS has none.
 _share: int | None = None
+_are_gpus_withheld = False
 
 
 def _limits(controller: str, v2: tuple[str, ...], v1: tuple[str, ...]) -> Iterator[list[int]]:
@@ -31,6 +34,17 @@ def _limits(controller: str, v2: tuple[str, ...], v1: tuple[str, ...]) -> Iterat
                     yield numbers
 
 
+def usable_cores() -> list[int]:
+    """Returns the numbers of the cores that this process may run on."""
+    return sorted(psutil.Process().cpu_affinity()) if _HAS_AFFINITY else list(range(os.cpu_count() or 1))
+
+
+def keep_to_cores(cores: Sequence[int]) -> None:
+    """Keeps this process on `cores`, where the system lets it choose."""
+    if _HAS_AFFINITY:
+        psutil.Process().cpu_affinity(list(cores))
+
+
 def use_cpus(count: int) -> None:
     """Tells this process that only so many of the CPUs that it may run on are its own."""
     global _share
@@ -39,7 +53,7 @@ def use_cpus(count: int) -> None:
 
 def allotted_cpus() -> int:
     """Returns this process's share of the CPUs in its affinity mask, or of fewer under a container quota."""
-    cpus = len(os.sched_getaffinity(0))
+    cpus = len(usable_cores())
     for quota, period in _limits("cpu", ("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us")):
         cpus = min(cpus, math.ceil(quota / period))
     return min(cpus, _share or cpus)
@@ -49,6 +63,15 @@ def allotted_memory() -> int:
     """Returns the bytes of memory allowed: the machine's, or fewer under a container's limit."""
     limits = _limits("memory", ("memory.max",), ("memory.limit_in_bytes",))
     return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
+
+
+def peak_memory() -> int:
+    """Returns the most bytes of memory that this process has held."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def nvidia_cards() -> int:
@@ -63,34 +86,64 @@ def visible_gpus() -> list[str]:
     return [name for name in listed.split(",") if name not in ("", "-1")]
 
 
+def use_gpus(gpus: Sequence[str]) -> None:
+    """Shows this process only `gpus`, of those that `visible_gpus` names. Call it before the first op."""
+    global _are_gpus_withheld
+    os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+    _are_gpus_withheld = not gpus
+
+
+def are_gpus_withheld() -> bool:
+    """Returns whether a pool has hidden the GPUs from this process, as opposed to the user."""
+    return _are_gpus_withheld
+
+
 def describe_hardware() -> dict[str, object]:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    lines = _CPU_DETAILS.read_text().splitlines() if _CPU_DETAILS.exists() else []
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     return {
-        "cpu": models[0] if models else platform.machine(),
+        "cpu": models[0] if models else platform.processor() or platform.machine(),
         "cpus": allotted_cpus(),
         "memory_bytes": allotted_memory(),
         "platform": platform.platform(),
     }
 
 
+def prepare_gpus() -> None:
+    """Sets the environment variables that CUDA reads when a GPU is first used. The user's values stay."""
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Or TensorFlow would take the whole card.
+    os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")  # TF32 rounds float32's 23 bits of mantissa to 10.
+    os.environ.setdefault("CUDA_CACHE_MAXSIZE", str(2**32))  # Keeps what the driver compiles for a new card.
+
+
+def keep_float32() -> None:
+    """Makes the kernels that XLA writes itself heed NVIDIA_TF32_OVERRIDE=0, as NVIDIA's libraries do."""
+    import tensorflow as tf
+
+    if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
 def prepare_libraries() -> None:
-    """Sets the environment variables that configure TensorFlow, OpenMP and SDL.
+    """Sets the environment variables that configure TensorFlow, Keras, OpenMP and SDL.
 
     Call before TensorFlow is imported. Values that the user has set stay.
     """
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # Rendering would look for a sound card, noisily.
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # And for a screen.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     # Convolutions train about twice as fast with oneDNN, which TensorFlow leaves off on many CPUs.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # These libraries heed the affinity mask by themselves, but not a quota.
-    if (cpus := allotted_cpus()) < len(os.sched_getaffinity(0)):
+    if (cpus := allotted_cpus()) < len(usable_cores()):
         for name in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
             os.environ.setdefault(name, str(cpus))
 
 
 def configure_tensorflow(op_threads: int, callers: int = 1) -> None:
-    """Sizes TensorFlow's thread pools, and turns on GPU memory growth.
+    """Sizes TensorFlow's thread pools, and keeps its arithmetic to float32.
 
     Call before the first op. A program that has already run one keeps its own configuration.
 
@@ -104,5 +157,4 @@ def configure_tensorflow(op_threads: int, callers: int = 1) -> None:
         tf.config.threading.set_intra_op_parallelism_threads(op_threads)
         # One thread for each caller, so that no actor queues behind the learner's ops.
         tf.config.threading.set_inter_op_parallelism_threads(callers)
-        for gpu in tf.config.list_physical_devices("GPU"):
-            tf.config.experimental.set_memory_growth(gpu, True)
+    keep_float32()

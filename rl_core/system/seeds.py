@@ -1,6 +1,9 @@
 """Independent random streams from one seed."""
 
+import contextlib
 import enum
+import random
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,6 +18,10 @@ class Stream(enum.IntEnum):
     ACTOR = 4
     MEMBER = 5
     EVOLUTION = 6
+    TRANSPORT = 7
+    EVALUATION = 8
+    GLOBAL = 9
+    BONUS = 10
 
 
 def derive_seed(seed: int, stream: Stream, *indices: int) -> int:
@@ -23,3 +30,16 @@ def derive_seed(seed: int, stream: Stream, *indices: int) -> int:
     It is below 2^30, so that it still fits ALE's int32 after each environment adds its index.
     """
     return int(np.random.SeedSequence([seed, stream, *indices]).generate_state(1)[0] >> 2)
+
+
+@contextlib.contextmanager
+def borrowed_global_generators(seed: int) -> Iterator[None]:
+    """Seeds Python's and NumPy's global generators within the block, and then puts their states back."""
+    python, numpy = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

@@ -1,8 +1,44 @@
-"""A stopwatch and a timeout."""
+"""A clock that stands still while the process is paused, a stopwatch and a timeout."""
 
+import threading
 import time
 
 _LONGEST_GAP_SECONDS = 3.0
+_TICK_SECONDS, _LEAST_PAUSE_SECONDS = 0.1, 1.0
+
+
+class _RunningClock:
+    """Tells the time without the pauses, as by SIGSTOP. A thread ticks, and a gap in its ticks is a pause."""
+
+    def __init__(self) -> None:
+        self._lock, self._is_ticking = threading.Lock(), False
+        self._paused, self._ticked_at, self._cpu_seconds = 0.0, -_LEAST_PAUSE_SECONDS, 0.0
+
+    def __call__(self) -> float:
+        if (now := time.monotonic()) - self._ticked_at >= _LEAST_PAUSE_SECONDS:
+            now = self._tick()
+        return now - self._paused
+
+    def _tick(self) -> float:
+        with self._lock:
+            now, cpu_seconds = time.monotonic(), time.process_time()
+            # A long call that holds the GIL also stops the ticks, but it uses the CPU.
+            idle = (now - self._ticked_at) - (cpu_seconds - self._cpu_seconds)
+            if not self._is_ticking:
+                self._is_ticking = True
+                threading.Thread(target=self._keep_ticking, name="clock", daemon=True).start()
+            elif idle >= _LEAST_PAUSE_SECONDS:
+                self._paused += idle - _TICK_SECONDS
+            self._ticked_at, self._cpu_seconds = now, cpu_seconds
+            return now
+
+    def _keep_ticking(self) -> None:
+        while True:
+            time.sleep(_TICK_SECONDS)
+            self._tick()
+
+
+running_time = _RunningClock()
 
 
 class Stopwatch:
@@ -15,7 +51,7 @@ class Stopwatch:
         self._state: tuple[float, float | None] = (0.0, None)
 
     def __enter__(self) -> None:
-        self._state = (self.seconds, time.monotonic())
+        self._state = (self.seconds, running_time())
 
     def __exit__(self, *exception: object) -> None:
         self._state = (self.seconds, None)
@@ -23,7 +59,7 @@ class Stopwatch:
     @property
     def seconds(self) -> float:
         total, started = self._state
-        return total if started is None else total + time.monotonic() - started
+        return total if started is None else total + running_time() - started
 
 
 class Timeout:

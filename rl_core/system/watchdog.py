@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 GRACE_SECONDS = 13.0
+HANG_UP = [signal.SIGHUP] if hasattr(signal, "SIGHUP") else []
+"""The signal of a closed terminal, where the system has one."""
 _POLL_SECONDS = 0.25
 
 _LEAST_STEP_SECONDS, _STEP_FACTOR = 60, 10
@@ -24,14 +26,19 @@ _calls: dict[int | None, "WatchedCall"] = {}
 class WatchedCall:
     """Marks a call into an environment, as a context, so that a `HangDetector` can time it."""
 
-    def __init__(self, env: str, is_start: bool = False) -> None:
-        self.env, self.is_start = env, is_start
+    def __init__(self, env: str, is_start: bool = False, end: Callable[[], None] | None = None) -> None:
+        """Names the call. If it waits for another process, `end` kills that one when it has hung."""
+        self.env, self.is_start, self.end = env, is_start, end
 
     def __enter__(self) -> None:
         _calls[threading.get_ident()] = self
 
     def __exit__(self, *exception: object) -> None:
         _calls.pop(threading.get_ident(), None)
+
+
+def is_in_environment(thread: threading.Thread) -> bool:
+    return thread.ident in _calls
 
 
 class HangDetector:
@@ -57,9 +64,11 @@ class HangDetector:
             if age > self._timeout(call):
                 frame = sys._current_frames().get(busy[call].ident or 0)
                 place = traceback.extract_stack(frame, limit=1)[0]
+                where = "" if call.end else f", in {place.name} at {place.filename}, line {place.lineno}"
+                if call.end:
+                    call.end()
                 return (
-                    f"{call.env} has hung for {age:.0f} s, in {place.name} at {place.filename}, line "
-                    f"{place.lineno}. If it is only slow, raise --stall_seconds."
+                    f"{call.env} has hung for {age:.0f} s{where}. If it is only slow, raise --stall_seconds."
                 )
         return None
 
@@ -74,6 +83,15 @@ _main_thread_hangs = HangDetector(float("inf"))
 def watch_main_thread(stall_seconds: float) -> None:
     """Gives the `Watchdog` its timeout for calls into environments on the main thread."""
     _main_thread_hangs.stall_seconds = stall_seconds
+
+
+_saving_until = 0.0
+
+
+def report_saving() -> None:
+    """Tells the `Watchdog` that a long save is getting on, so that a stop waits for it."""
+    global _saving_until
+    _saving_until = time.monotonic() + GRACE_SECONDS
 
 
 class Watchdog:
@@ -99,12 +117,13 @@ class Watchdog:
         signal.set_wakeup_fd(self._wakeup_writer.fileno(), warn_on_full_buffer=False)
         for number in signals:
             signal.signal(number, lambda *_: None)
-        # Signals wait while a fork is under way, since the child may get one before it has left us.
-        os.register_at_fork(
-            before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, signals),
-            after_in_parent=lambda: signal.pthread_sigmask(signal.SIG_UNBLOCK, signals),
-            after_in_child=self._detach_child,
-        )
+        if hasattr(os, "register_at_fork"):  # An environment may fork, except on Windows.
+            # Signals wait while a fork is under way, since the child may get one before it has left us.
+            os.register_at_fork(
+                before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, signals),
+                after_in_parent=lambda: signal.pthread_sigmask(signal.SIG_UNBLOCK, signals),
+                after_in_child=self._detach_child,
+            )
         threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
 
     def _detach_child(self) -> None:
@@ -116,7 +135,7 @@ class Watchdog:
 
     def _watch(self) -> None:
         deadline = float("inf")
-        while time.monotonic() < deadline:
+        while time.monotonic() < max(deadline, _saving_until):
             if select.select([self._wakeup_reader], [], [], _POLL_SECONDS)[0]:
                 number = self._wakeup_reader.recv(1)[0]
                 if number in self._signals and self.received is None:

@@ -11,20 +11,18 @@ import numpy as np
 
 from rl_core.acting.actor import make_actor
 from rl_core.acting.handshake import make_handshake
-from rl_core.acting.remote import RemoteActors, announce_shutdown, joining_instructions
 from rl_core.acting.threads import ActorThreads, LocalActors
 from rl_core.acting.weights import WeightSource
 from rl_core.algorithm import Algorithm
 from rl_core.ops.devices import devices_of
 from rl_core.settings.training import TrainingSettings
-from rl_core.system.console import divert_native_stderr
 from rl_core.system.machine import allotted_cpus
+from rl_core.system.seeds import Stream, derive_seed
+from rl_core.system.streams import divert_native_stderr
 from rl_core.training.run import Run
 from rl_core.transport.backends import open_transport
 from rl_core.transport.base import Transport
 from rl_core.transport.records import RecordFormat
-from rl_core.transport.reverb.notices import WeightFormat
-from rl_core.transport.reverb.server import ReverbTransport
 
 StartActors = Callable[
     [Algorithm, TrainingSettings, str], contextlib.AbstractContextManager[Callable[[], None]]
@@ -53,12 +51,13 @@ class ActorGroup(Protocol):
 
 def transport_for(run: Run) -> Transport:
     """Opens the run's transport. Only Reverb's can reach other processes."""
-    settings, network, replay = run.settings, run.network, run.algorithm.replay(run.settings)
+    settings, network = run.settings, run.network
+    replay = None if run.learner.keeps_replay else run.algorithm.replay(settings)
     record_format = RecordFormat(network.spec, network.body.state_size, settings.acting.unroll_length)
-    if not settings.placement.has_remote_actors:
-        return open_transport(record_format, settings.acting, replay)
-    handshake = make_handshake(run.algorithm.name, settings, network)
-    return ReverbTransport(record_format, settings.acting, replay, handshake)
+    is_remote = settings.placement.has_remote_actors
+    handshake = make_handshake(run.algorithm.name, settings, network) if is_remote else None
+    seed = derive_seed(settings.run.seed, Stream.TRANSPORT, run.progress.updates)
+    return open_transport(record_format, settings.acting, replay, seed, handshake)
 
 
 def open_actors(
@@ -68,15 +67,6 @@ def open_actors(
     if run.settings.placement.has_remote_actors:
         return _remote_actors(run, transport, weights, start_actors)
     return _local_actors(run, transport, weights)
-
-
-def dismiss_actors(run: Run) -> None:
-    """Tells any actors that wait for a finished run's learner that they may exit."""
-    if run.settings.placement.role != "learner":
-        return
-    with divert_native_stderr(Path(os.devnull)), contextlib.closing(transport_for(run)) as transport:
-        assert isinstance(transport, ReverbTransport)
-        announce_shutdown(transport, run.settings.acting.layout.actors)
 
 
 @contextlib.contextmanager
@@ -91,10 +81,27 @@ def _local_actors(run: Run, transport: Transport, weights: WeightSource) -> Iter
         yield LocalActors(threads, transport.queue, settings.acting.batch_size)
 
 
+def dismiss_actors(run: Run) -> None:
+    """Tells any actors that wait for a finished run's learner that they may exit."""
+    if run.settings.placement.role != "learner":
+        return
+    from rl_core.acting.remote import announce_shutdown
+    from rl_core.transport.reverb.server import ReverbTransport
+
+    with divert_native_stderr(Path(os.devnull)), contextlib.closing(transport_for(run)) as transport:
+        assert isinstance(transport, ReverbTransport)
+        announce_shutdown(transport, run.settings.acting.layout.actors)
+
+
 @contextlib.contextmanager
 def _remote_actors(
     run: Run, transport: Transport, weights: WeightSource, start_actors: StartActors | None
 ) -> Iterator[ActorGroup]:
+    # These load Reverb, which a run in one process can do without.
+    from rl_core.acting.remote import RemoteActors, announce_shutdown, joining_instructions
+    from rl_core.transport.reverb.notices import WeightFormat
+    from rl_core.transport.reverb.server import ReverbTransport
+
     assert isinstance(transport, ReverbTransport)
     settings, weight_format = run.settings, WeightFormat(run.network.variables)
     with contextlib.ExitStack() as stack:

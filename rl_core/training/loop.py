@@ -6,22 +6,28 @@ from collections.abc import Sequence
 
 from rl_core.acting.weights import WeightStore
 from rl_core.errors import DivergedError, RunError
-from rl_core.ops.devices import devices_of
+from rl_core.ops.devices import deterministic_ops, devices_of, is_on_gpu
+from rl_core.ops.metrics import read_scalars
 from rl_core.storage.folder import NATIVE_LOG
 from rl_core.storage.logs import RunLogs
-from rl_core.system.console import divert_native_stderr
+from rl_core.system.streams import divert_native_stderr
 from rl_core.system.timing import Timeout
 from rl_core.training.actors import ActorGroup, StartActors, open_actors, transport_for
 from rl_core.training.batches import BatchReader, PrefetchingReader
+from rl_core.training.buffers import SavedBuffers
 from rl_core.training.callbacks import Callback
+from rl_core.training.diagnosis import Diagnosis
 from rl_core.training.metrics import MetricsTracker
 from rl_core.training.recorder import Recorder
 from rl_core.training.run import Run
+from rl_core.training.schedule import Evaluator
 from rl_core.training.warm_up import warm_up
 from rl_core.trajectory import Unroll
 from rl_core.transport.base import Transport
 
 _POLL_SECONDS = 0.1
+# The driver compiles the kernels of a card that is newer than TensorFlow, which warns of 30 minutes or more.
+_GPU_START_SECONDS = 3600
 
 
 def learn(
@@ -30,7 +36,7 @@ def learn(
     start_actors: StartActors | None = None,
     at_least_once: bool = False,
 ) -> None:
-    """Updates until the budget is spent or the run is stopped. It saves on the way out, after a failure too.
+    """Updates until the run has finished or is stopped. It saves on the way out, after a failure too.
 
     Args:
         run: the run to train. A new one is warmed up first.
@@ -38,6 +44,27 @@ def learn(
         start_actors: starts the remote actors, if a cluster places them.
         at_least_once: whether to make one update even if the budget is spent already.
     """
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(divert_native_stderr(run.folder / NATIVE_LOG))
+        stack.callback(run.learner.close)
+        if is_on_gpu(run.network) and run.settings.can_repeat_on_gpu:
+            stack.enter_context(deterministic_ops())
+        # The transport is up during the warm-up, so that remote actors know that the learner is there.
+        transport = stack.enter_context(contextlib.closing(transport_for(run)))
+        if run.checkpoints.newest_first() or warm_up(run):
+            buffers = SavedBuffers(run, transport)
+            buffers.restore()
+            _act_and_update(run, transport, callbacks, start_actors, at_least_once)
+            buffers.save()
+
+
+def _act_and_update(
+    run: Run,
+    transport: Transport,
+    callbacks: Sequence[Callback],
+    start_actors: StartActors | None,
+    at_least_once: bool,
+) -> None:
     settings, progress = run.settings, run.progress
 
     def seconds() -> dict[str, float]:
@@ -47,30 +74,36 @@ def learn(
         }
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(divert_native_stderr(run.folder / NATIVE_LOG))
-        stack.callback(run.learner.close)
-        # The transport is up during the warm-up, so that remote actors know that the learner is there.
-        transport = stack.enter_context(contextlib.closing(transport_for(run)))
-        if not (run.checkpoints.newest_first() or warm_up(run)):
-            return
+        logs = RunLogs(run.folder, progress.log_sizes, progress.updates)
+        stack.callback(logs.close)
+        # Before the actors start, since Keras cannot build networks in two threads at once.
+        evaluator = Evaluator(run) if settings.steering.evaluate_every else None
+        for callback in callbacks:
+            callback.on_start(run)
         weights = WeightStore(run.network, progress.updates, settings.acting.policy_lag)
-        logs = stack.enter_context(contextlib.closing(RunLogs(run.folder, progress.log_sizes)))
         actors = stack.enter_context(open_actors(run, transport, weights, start_actors))
         batches = stack.enter_context(contextlib.closing(_open_reader(run, actors, transport)))
         tracker = MetricsTracker(progress, run.network.spec, settings.run.score_window, seconds)
-        recorder = stack.enter_context(Recorder(run, tracker, logs, callbacks))
+        recorder = stack.enter_context(Recorder(run, tracker, logs, callbacks, evaluator))
 
+        diagnosis = Diagnosis(run)
         run.learner.trace(transport.format.blank())
         least_updates = progress.updates + at_least_once
+        patience = settings.run.stall_seconds + _GPU_START_SECONDS * is_on_gpu(run.network)
         while not run.is_finished or progress.updates < least_updates:
-            if (unroll := _next_batch(run, batches, actors)) is None:
+            if (unroll := _next_batch(run, batches, actors, patience)) is None:
                 break
+            patience = settings.run.stall_seconds
             budget_spent = min(1.0, progress.frames / settings.run.total_frames)
             scalars = run.learner.update(unroll, budget_spent, batches.replay, run.stopping.is_set)
-            metrics = {name: float(value) for name, value in scalars.items()}
+            metrics = dict(zip(scalars, read_scalars(list(scalars.values())), strict=True))
             _require_finite(metrics, progress.updates + 1)
-            weights.publish(progress.updates + 1)
-            recorder.record(unroll, metrics | actors.metrics())
+            if not settings.acting.synchronous:
+                weights.publish(progress.updates + 1)
+            recorder.record(unroll, metrics | actors.metrics(), run.learner.latest_bonuses)
+            if settings.acting.synchronous:  # Its actors wait, so an evaluation draws none of their numbers.
+                weights.publish(progress.updates)
+            diagnosis.check(unroll)
 
 
 def _open_reader(run: Run, actors: ActorGroup, transport: Transport) -> BatchReader:
@@ -79,9 +112,8 @@ def _open_reader(run: Run, actors: ActorGroup, transport: Transport) -> BatchRea
     return BatchReader(actors, transport)
 
 
-def _next_batch(run: Run, batches: BatchReader, actors: ActorGroup) -> Unroll | None:
+def _next_batch(run: Run, batches: BatchReader, actors: ActorGroup, seconds: float) -> Unroll | None:
     """Waits for a fresh batch. Returns None if the run is stopped first."""
-    seconds = run.settings.run.stall_seconds
     timeout = Timeout(seconds)
     while not timeout.has_expired():
         if run.stopping.is_set():

@@ -1,31 +1,53 @@
-"""Decides when a run logs and when it saves."""
+"""Passes a run's events to its callbacks, the project's own among them, and writes what they ask for."""
 
-import time
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+from rl_core.storage.folder import set_export_due
 from rl_core.storage.logs import RunLogs
 from rl_core.training.callbacks import Callback
 from rl_core.training.metrics import MetricsTracker
 from rl_core.training.run import Run
-from rl_core.trajectory import Unroll
+from rl_core.training.schedule import Evaluating, Evaluator, Logging, Saving, StoppingAtReturn
+from rl_core.trajectory import Array, Unroll
+
+_OF_AN_EVALUATION = ("mean_return", "confidence_interval", "median_return")
+
+
+class MarkExportDue(Callback):
+    """Marks the export as out of date, before any checkpoint holds the newer weights."""
+
+    def on_log(self, run: Run, metrics: dict[str, Any]) -> None:
+        set_export_due(run.folder, True)
 
 
 class Recorder:
     """Writes logs and checkpoints. Every checkpoint follows a line of metrics at once, so the two agree."""
 
     def __init__(
-        self, run: Run, tracker: MetricsTracker, logs: RunLogs, callbacks: Sequence[Callback]
+        self,
+        run: Run,
+        tracker: MetricsTracker,
+        logs: RunLogs,
+        callbacks: Sequence[Callback],
+        evaluator: Evaluator | None,
     ) -> None:
-        self._run, self._settings, self._progress = run, run.settings.run, run.progress
-        self._tracker, self._logs, self._callbacks = tracker, logs, callbacks
-        self._saved_at, self._saved_updates = time.monotonic(), run.progress.updates
+        self._run, self._tracker, self._logs = run, tracker, logs
+        self._saving = Saving(run, tracker, self._save)
+        # Saving is last, so that a checkpoint holds whatever the others made of its update.
+        self._callbacks = [
+            *([Evaluating(evaluator, self._evaluated)] if evaluator else []),
+            StoppingAtReturn(tracker),
+            *callbacks,
+            Logging(tracker, self._log),
+            self._saving,
+        ]
 
-    def record(self, unroll: Unroll, metrics: Mapping[str, float]) -> None:
-        """Counts one update, and logs or saves if either is due."""
-        self._logs.write_episodes(self._tracker.count(unroll, metrics))
-        save_is_due = time.monotonic() - self._saved_at >= self._settings.checkpoint_seconds
-        if save_is_due or self._tracker.interval_seconds >= self._settings.log_seconds:
-            self._report(save_is_due)
+    def record(self, unroll: Unroll, metrics: Mapping[str, float], bonuses: Array = None) -> None:
+        """Counts one update, and tells the callbacks of it."""
+        self._logs.write_episodes(self._tracker.count(unroll, metrics, bonuses))
+        for callback in self._callbacks:
+            callback.on_update(self._run)
 
     def __enter__(self) -> "Recorder":
         return self
@@ -33,8 +55,7 @@ class Recorder:
     def __exit__(self, kind: object, first_failure: BaseException | None, traceback: object) -> None:
         """Logs and saves any updates since the last checkpoint."""
         try:
-            if self._progress.updates > self._saved_updates:
-                self._report(save=True)
+            self._saving.save_the_rest(self._run)
         except Exception as error:
             if first_failure is None:
                 raise
@@ -42,28 +63,32 @@ class Recorder:
         finally:
             self._run.console.close_bar()
 
-    def _report(self, save: bool) -> None:
-        progress = self._progress
-        if self._tracker.has_updates:
-            line = self._tracker.end_interval()
+    def _log(self) -> None:
+        if not self._tracker.has_updates:
+            return
+        line = self._tracker.end_interval()
+        try:
             for callback in self._callbacks:
                 callback.on_log(self._run, line)
+        finally:
             self._logs.write_metrics(line)
-            self._run.console.show(line, self._settings.total_frames)
-        is_best = self._is_best(or_tied=save)
-        if is_best:
-            progress.best_return = self._tracker.score
-        if save or is_best:
-            progress.log_sizes = self._logs.sizes()
-            self._run.checkpoints.save(progress, is_best, once_verified=self._run.record.write)
-            self._saved_at, self._saved_updates = time.monotonic(), progress.updates
+        self._run.console.show(line, self._run.settings.run.total_frames)
 
-    def _is_best(self, or_tied: bool) -> bool:
-        """Returns whether the score is the best so far.
+    def _save(self, is_best: bool) -> None:
+        run = self._run
+        self._log()
+        run.progress.log_sizes = self._logs.sizes()
+        path = run.checkpoints.save(run.progress, is_best, once_verified=run.record.write)
+        for callback in self._callbacks:
+            callback.on_checkpoint(run, path)
 
-        A tie earns no save of its own, since scores can be flat for days.
-        """
-        score, best = self._tracker.score, self._progress.best_return
-        if score is None:
-            return False
-        return best is None or score > best or (or_tied and score == best)
+    def _evaluated(self, result: dict[str, Any]) -> None:
+        progress = self._run.progress
+        seconds = round(progress.seconds + self._tracker.interval_seconds, 3)
+        self._logs.write_evaluation(
+            {"frames": progress.frames, "updates": progress.updates, "seconds": seconds}
+            | {"episodes": len(result["returns"])}
+            | {name: result.get(name) for name in _OF_AN_EVALUATION}
+        )
+        for callback in self._callbacks:
+            callback.on_evaluation(self._run, result)

@@ -10,19 +10,25 @@ from rl_core.acting.actor import Actor, make_actor
 from rl_core.acting.handshake import accept_handshake, require_same_shapes
 from rl_core.acting.threads import ActorThreads
 from rl_core.algorithm import Algorithm
+from rl_core.environments.factory import describe_environment
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.errors import RunError
 from rl_core.ops.devices import hide_gpus
+from rl_core.settings.fields import override
 from rl_core.settings.placement import LEARNER_PORT, split_address
 from rl_core.settings.training import TrainingSettings
 from rl_core.system.console import Console
+from rl_core.system.imports import require_reverb
 from rl_core.system.machine import allotted_cpus
 from rl_core.system.timing import Timeout
 from rl_core.training.setup import prepare_on_cpu
 from rl_core.transport.base import LinkError, Weights
 from rl_core.transport.records import RecordFormat
-from rl_core.transport.reverb.link import LearnerLink
-from rl_core.transport.reverb.notices import SHUTDOWN, WEIGHTS, WeightFormat
+
+require_reverb("--role=actor", otherwise="leave that flag out to train in one process")
+
+from rl_core.transport.reverb.link import LearnerLink  # noqa: E402
+from rl_core.transport.reverb.notices import SHUTDOWN, WEIGHTS, WeightFormat  # noqa: E402
 
 _POLL_SECONDS = 0.5
 
@@ -65,6 +71,11 @@ class _RemoteActor:
     def serve(self, link: LearnerLink, handshake: dict[str, Any]) -> None:
         """Plays until the learner finishes, restarts or goes away, or this actor is stopped."""
         settings = accept_handshake(handshake, self._algorithm.name, self._settings)
+        if settings.environment.log_info != self._settings.environment.log_info:
+            self._spec, self._settings = (
+                describe_environment(settings.environment),
+                override(self._settings, log_info=settings.environment.log_info),
+            )
         network = self._algorithm.make_network(self._spec, settings)
         require_same_shapes(handshake, network)
         weights = _LinkedWeights(link, WeightFormat(network.variables))

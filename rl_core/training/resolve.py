@@ -3,10 +3,16 @@
 import math
 from typing import TypeVar
 
+from rl_core.bonuses.registry import usual_coefficient
+from rl_core.environments.action_specs import BoxActions, parts_of
+from rl_core.environments.factory import is_written_in_python
+from rl_core.environments.layout import interpreted, needs_scale, scales_for
+from rl_core.environments.random_play import probe
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.settings.fields import override
+from rl_core.settings.bonus import ExploringSettings
+from rl_core.settings.fields import flat_values, override
 from rl_core.settings.placement import LEARNER_PORT, PlacementSettings, split_address
-from rl_core.settings.training import ActingSettings, TrainingSettings
+from rl_core.settings.training import PICTURE_RATE, VECTOR_RATE, ActingSettings, TrainingSettings, may_pool
 
 S = TypeVar("S", bound=TrainingSettings)
 
@@ -16,6 +22,8 @@ _MIN_ENVS_PER_ACTOR = 8
 _ACTORS_PER_GPU = 4
 # Each shard adds a copy of the torso to the graph, and a whole gradient to sum.
 _MAX_SHARDS, _MIN_STEPS_PER_SHARD = 8, 40
+# Below this, what workers save goes to starting them and to talking with them.
+_SLOW_STEP_SECONDS = 250e-6
 
 
 def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: float = 1, gpus: int = 0) -> S:
@@ -30,15 +38,17 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
         # Every environment must give each batch the same number of unrolls, or some would go stale.
         num_envs = num_actors * envs_per_actor
         batch_size = num_envs * (1 if acting.one_unroll_each else max(1, batch_size // num_envs))
-    network = settings.model.network or (settings.model.image_torso if spec.observation.is_image else "mlp")
+    is_image = interpreted(spec.observation, settings.model).is_image
+    network = settings.model.network or (settings.model.image_torso if is_image else "mlp")
     network_cpus = 1 if gpus else _network_cpus(network, updates_per_batch, cpus, placement)
     steps = batch_size * acting.unroll_length
     shards = settings.model.shards or max(1, min(network_cpus, _MAX_SHARDS, steps // _MIN_STEPS_PER_SHARD))
     if placement.role == "actor":
         shards = 1
     is_several_games = bool(spec.tasks) and spec.observation.is_frame_stack
+    suits_xla = bool(gpus) and not (acting.synchronous and may_pool(network))
     return override(
-        settings,
+        override(settings, **chosen_for_spaces(settings, spec), **_bonus_weight(settings)),
         env=spec.name,
         full_action_space=settings.environment.full_action_space or is_several_games,
         network=network,
@@ -47,10 +57,57 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
         batch_size=batch_size,
         shards=shards,
         op_threads=settings.run.op_threads or max(1, network_cpus // shards),
-        xla=bool(gpus) if settings.model.xla is None else settings.model.xla,
+        xla=suits_xla if settings.model.xla is None else settings.model.xla,
         prefetch_batches=_prefetch_batches(acting, gpus),
         port=acting.port or _default_port(placement),
     )
+
+
+def resolve_from_play(settings: S, spec: EnvironmentSpec, cpus: int) -> S:
+    """Returns resolved `settings`, with the values that only a moment of real play can tell."""
+    environment, leaves = settings.environment, spec.observation.inputs
+    wants_scale = settings.model.observation_scale is None and any(needs_scale(leaf.spec) for leaf in leaves)
+    placement, processes = settings.placement, environment.env_processes
+    if placement.role == "learner" or not is_written_in_python(environment.env):
+        processes = 0
+    if processes is None and cpus == 1:
+        processes = 0
+    # Only a step shows whether there are masks, and that must be known before any work starts.
+    if wants_scale or processes is None or environment.action_masks:
+        seen = probe(environment)
+        if wants_scale:
+            settings = override(settings, observation_scale=scales_for(leaves, seen.peaks))
+        if processes is None:
+            count = settings.acting.layout.environments
+            processes = min(cpus, count) if seen.step_seconds >= _SLOW_STEP_SECONDS and count > 1 else 0
+    return override(settings, env_processes=processes)
+
+
+def chosen_for_spaces(settings: TrainingSettings, spec: EnvironmentSpec) -> dict[str, object]:
+    """Returns the values of those hyperparameters that `settings` leave to follow the spaces."""
+    is_continuous = any(isinstance(part.spec, BoxActions) for part in parts_of(spec.action))
+    choices = {
+        "learning_rate": PICTURE_RATE
+        if interpreted(spec.observation, settings.model).is_image
+        else VECTOR_RATE,
+        "mlp_activation": "relu" if is_continuous else "tanh",
+        "normalise_advantages": is_continuous,
+    }
+    return {
+        name: choices[name]
+        for name, value in flat_values(settings).items()
+        if value is None and name in choices
+    }
+
+
+def _bonus_weight(settings: TrainingSettings) -> dict[str, float]:
+    if not isinstance(settings, ExploringSettings):
+        return {}
+    name, asked = settings.exploration.bonus, settings.intrinsic_coefficient
+    if name == "none":
+        # PPO's loss goes by the coefficient. Elsewhere it stays as it is, and start-up warns if it is set.
+        return {} if settings.exploration.is_added else {"intrinsic_coefficient": 0.0}
+    return {"intrinsic_coefficient": usual_coefficient(settings.exploration)} if asked is None else {}
 
 
 def _prefetch_batches(acting: ActingSettings, gpus: int) -> int:

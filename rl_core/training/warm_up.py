@@ -21,7 +21,7 @@ def warm_up(run: Run) -> bool:
 def _play_at_random(run: Run) -> bool:
     settings, cpus = run.settings, allotted_cpus()
     seed = derive_seed(settings.run.seed, Stream.RANDOM_PLAY)
-    if settings.model.normalise_observations != "off":
+    if settings.model.normalise_observations != "off" and not settings.steering.init_from:
         for observations in random_play(settings.environment, seed, cpus):
             if run.stopping.is_set():
                 return False

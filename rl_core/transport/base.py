@@ -1,10 +1,11 @@
 """The protocols that a transport's back end implements, and the values that pass through them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from rl_core.algorithm import Buffer
 from rl_core.errors import RunError
 from rl_core.trajectory import Array, Unroll
 from rl_core.transport.records import RecordFormat
@@ -49,8 +50,8 @@ class UnrollQueue(Protocol):
         """Removes `count` records [count, bytes]. It never blocks: too few is a LookupError."""
 
 
-class ReplayBuffer(Protocol):
-    """Holds the most recent records, up to a capacity."""
+class ReplayBuffer(Buffer, Protocol):
+    """Holds the most recent records, up to a capacity. It drains as bytes [N, size], oldest first."""
 
     def sample(self, count: int) -> np.ndarray | None:
         """Draws records [count, bytes] uniformly with replacement, or None while it holds too few."""
@@ -110,6 +111,15 @@ class PriorityTables(Protocol):
         """Draws with replacement, by the latest priorities. An empty table is a LookupError."""
 
     def reprioritise(self, keys: np.ndarray, priorities: np.ndarray, table: int = 0) -> None:
-        """Gives new priorities to items that were drawn."""
+        """Gives new priorities to items that were drawn. It skips any that have been evicted since."""
+
+    def drain(self, table: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Yields the arguments of the `insert` calls that would fill the table again, by serial number."""
 
     def close(self) -> None: ...
+
+
+def require_valid_priorities(priorities: np.ndarray) -> None:
+    """Refuses a negative priority, which hangs Reverb, and one that is not finite, which corrupts a table."""
+    if not (np.isfinite(priorities) & (priorities >= 0)).all():
+        raise RunError("A priority is negative or not finite, so it was kept from the table.")

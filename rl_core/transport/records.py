@@ -60,6 +60,7 @@ class RecordFormat:
             align=True,
         )
         self.size = self._dtype.itemsize
+        self.layout = {"record": str(self._dtype.descr)}
 
     def pack(self, unroll: Unroll, header: Header = Header()) -> np.ndarray:  # noqa: B008
         """Returns a record for each environment, as bytes [B, size]."""

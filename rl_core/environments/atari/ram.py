@@ -1,13 +1,11 @@
 """Plays the games whose room is read from RAM, which ALE's vector environment hides."""
 
-import multiprocessing
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rl_core.environments.pipes import DEATH, PipedProcess
 from rl_core.errors import RunError
 
 ROOM_ADDRESSES = {"montezuma_revenge": 3, "pitfall": 1}
@@ -22,19 +20,9 @@ class AtariProcesses:
     def __init__(self, game: str, size: int, processes: int, **options: Any) -> None:
         """Starts the workers. `options` are those of `AtariVectorEnv` that `worker.Game` lists."""
         self._shares = np.array_split(np.arange(size), processes)
-        self._workers = []
-        for share in self._shares:
-            ours, theirs = multiprocessing.Pipe()
-            with theirs:
-                # In a session of its own, so that Ctrl-C reaches only the trainer, which then ends it.
-                process = subprocess.Popen(
-                    [sys.executable, _WORKER, str(theirs.fileno())],
-                    stdin=subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                    start_new_session=True,
-                )
-            self._workers.append((process, ours))
-            ours.send((len(share), {"game": game, "room_address": ROOM_ADDRESSES[game], **options}))
+        self._workers = [PipedProcess(_WORKER) for _ in self._shares]
+        for worker, share in zip(self._workers, self._shares, strict=True):
+            worker.send((len(share), {"game": game, "room_address": ROOM_ADDRESSES[game], **options}))
         self._size = size
 
     def reset(self, seed: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -47,17 +35,15 @@ class AtariProcesses:
         return self._call("step", actions)
 
     def close(self) -> None:
-        for process, connection in self._workers:
-            connection.close()
-            process.kill()
-            process.wait()
+        for worker in self._workers:
+            worker.close()
 
     def _call(self, method: str, arguments: np.ndarray) -> tuple[Any, ...]:
         try:
-            for (_, connection), share in zip(self._workers, self._shares, strict=True):
-                connection.send((method, arguments[share].tolist()))
-            answers = [connection.recv() for _, connection in self._workers]
-        except (EOFError, ConnectionError) as error:
+            for worker, share in zip(self._workers, self._shares, strict=True):
+                worker.send((method, arguments[share].tolist()))
+            answers = [worker.receive() for worker in self._workers]
+        except DEATH as error:
             raise RunError(
                 "An emulator's process has died; libraries.log in the run folder may say why. "
                 "--nocount_rooms runs without such processes."

@@ -12,6 +12,7 @@ from ale_py.vector_env import AtariVectorEnv
 
 from rl_core.environments.atari.ram import ROOM_ADDRESSES, AtariProcesses
 from rl_core.environments.batch import Outcome
+from rl_core.environments.extras import extras_for
 from rl_core.environments.specs import DiscreteActions, EnvironmentSpec, ObservationSpec
 from rl_core.errors import RunError
 from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
@@ -78,8 +79,14 @@ class AtariSimulator:
         self._indices = _full_action_indices(legal) if settings.full_action_space else np.arange(len(legal))
         self._action_count = len(self._indices)
         self.size = size
+        actions = DiscreteActions(self._action_count)
         self.spec = EnvironmentSpec(
-            atari_games()[game], _OBSERVATION, DiscreteActions(self._action_count), _ACTION_REPEAT, time_limit
+            atari_games()[game],
+            _OBSERVATION,
+            actions,
+            _ACTION_REPEAT,
+            time_limit,
+            extras=extras_for(settings),
         )
 
     def reset(self, seed: int) -> np.ndarray:

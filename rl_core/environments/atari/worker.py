@@ -5,9 +5,10 @@ project, so that it starts quickly and stays small.
 """
 
 import contextlib
+import os
+import pickle
 import sys
-from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -84,18 +85,21 @@ class Game:
         return frame, reward, terminated, truncated, ale.lives(), ale.getRAM()[self._room_address]
 
 
-def serve(parent: Connection) -> None:
+def serve(requests: BinaryIO, answers: BinaryIO) -> None:
     """Answers each (method, an argument for each game) until the parent closes its end, or dies."""
     ALEInterface.setLoggerMode(LoggerMode.Error)
     cv2.setNumThreads(0)
     with contextlib.suppress(EOFError, ConnectionError):
-        count, options = parent.recv()
+        count, options = pickle.load(requests)
         games = [Game(**options) for _ in range(count)]
         while True:
-            method, arguments = parent.recv()
+            method, arguments = pickle.load(requests)
             rows = [getattr(game, method)(value) for game, value in zip(games, arguments, strict=True)]
-            parent.send([np.array(column) for column in zip(*rows, strict=True)])
+            pickle.dump([np.array(column) for column in zip(*rows, strict=True)], answers)
+            answers.flush()
 
 
 if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])))
+    with contextlib.suppress(ConnectionError), os.fdopen(os.dup(1), "wb") as pipe:
+        os.dup2(2, 1)  # Whatever the emulator prints must stay out of the answers.
+        serve(sys.stdin.buffer, pipe)

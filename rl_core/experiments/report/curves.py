@@ -1,4 +1,4 @@
-"""Curves against frames and against hours, with bands over seeds."""
+"""Curves against frames and against time, with bands over seeds."""
 
 import collections
 from collections.abc import Sequence
@@ -9,16 +9,19 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from rl_core.experiments.report.durations import SECONDS_IN, fitting_unit
 from rl_core.experiments.report.groups import Group, has_spread
 from rl_core.experiments.report.intervals import band
 from rl_core.experiments.report.page import Section, Table
 from rl_core.experiments.report.panels import by_env, label_axis, panel_grid, shorten
-from rl_core.experiments.report.runs import AXES
+from rl_core.experiments.report.scoring import Scoring
+from rl_core.experiments.report.series import AXES
 
 _POINTS, _MOST_LINES_TOGETHER, _MOST_IN_LEGEND = 100, 6, 20
 _HOW_TO_READ = (
-    "A line is the mean over seeds, and its band a 95% bootstrap interval. A single seed gets no interval. "
-    "Where some of a group's runs have ended, the line is dotted and has no band."
+    "A line is the mean over seeds, and its band a 95% bootstrap interval. A single seed gets no interval, "
+    "nor do seeds that agree exactly. Where some of a group's runs have ended, the line is dotted and has no "
+    "band."
 )
 
 
@@ -43,7 +46,7 @@ def mean_curve(group: Group, metric: str, axis: str) -> MeanCurve | None:
         max(x[-1], run.last["frames"] if axis == "frames" else run.last["seconds"] / 3600)
         for x, (run, _) in zip(xs, pairs, strict=True)
     ]
-    if axis == "frames":  # Finished runs overshoot their budget by a few frames each.
+    if axis == "frames":  # Finished runs overshoot their budget by a few frames each, or stop at their goal.
         ends = [max(ends) if run.is_finished else end for end, (run, _) in zip(ends, pairs, strict=True)]
     grid = np.unique(np.linspace(max(x[0] for x in xs), max(ends), _POINTS))
     values = np.array([np.interp(grid, x, series.values) for x, (_, series) in zip(xs, pairs, strict=True)])
@@ -55,18 +58,24 @@ def mean_curve(group: Group, metric: str, axis: str) -> MeanCurve | None:
     )
 
 
-def curve_section(title: str, note: str, groups: Sequence[Group], metric: str) -> Section | None:
-    """Returns the plots of `metric` against frames and hours, or None if no run logged it."""
+def curve_section(
+    title: str, note: str, groups: Sequence[Group], metric: str, name: str | None = None
+) -> Section | None:
+    """Returns the plots of `metric` against frames and time, or None if no run logged it.
+
+    Its files are called after `name`, or else after the metric.
+    """
+    name = name or metric
     section, rows = Section(title, [f"{note} {_HOW_TO_READ}"]), []
     for axis in AXES:
         curves = [(group, curve) for group in groups if (curve := mean_curve(group, metric, axis))]
         if not curves:
             return None
-        section.figures[f"{metric}_by_{axis}"] = _draw(curves, metric, axis)
+        section.figures[f"{name}_by_{axis}"] = _draw(curves, metric, axis)
         for group, curve in curves:
             rows += [(group.label, axis, *point) for point in zip(*(a.tolist() for a in curve), strict=True)]
     header = ["group", "axis", "x", "mean", "low", "high", "runs"]
-    section.tables.append(Table(f"{metric}_curves", header, rows, shown="no"))
+    section.tables.append(Table(f"{name}_curves", header, rows, shown="no"))
     return section
 
 
@@ -89,14 +98,18 @@ def _draw(curves: list[tuple[Group, MeanCurve]], metric: str, axis: str) -> Figu
 
     figure, panels = panel_grid(list(lines), share_y=len(environments) == 1)
     for axes, panel in zip(panels, lines.values(), strict=False):
+        unit, scale = axis, 1.0
+        if axis == "hours":
+            unit = fitting_unit(SECONDS_IN[axis] * max(curve.x[-1] for _, curve in panel))
+            scale = SECONDS_IN[axis] / SECONDS_IN[unit]
         for name, curve in panel:
-            has_all_runs = curve.runs == curve.runs[0]
-            marker = "o" if len(curve.x) == 1 else ""
-            axes.plot(curve.x, curve.mean, ":", color=colours[name], linewidth=1)
-            axes.plot(curve.x[has_all_runs], curve.mean[has_all_runs], color=colours[name], marker=marker)
-            axes.fill_between(curve.x, curve.low, curve.high, color=colours[name], alpha=0.15, linewidth=0)
-        axes.set_ylabel(metric)
-        label_axis(axes, axis)
+            x, has_all_runs = scale * curve.x, curve.runs == curve.runs[0]
+            marker = "o" if len(x) == 1 else ""
+            axes.plot(x, curve.mean, ":", color=colours[name], linewidth=1)
+            axes.plot(x[has_all_runs], curve.mean[has_all_runs], color=colours[name], marker=marker)
+            axes.fill_between(x, curve.low, curve.high, color=colours[name], alpha=0.15, linewidth=0)
+        axes.set_ylabel(shorten(Scoring(metric).label, 40))
+        label_axis(axes, unit)
     if names != [""]:
         listed = names[:: -(-len(names) // _MOST_IN_LEGEND)]
         handles = [Line2D([], [], color=colours[name]) for name in listed]

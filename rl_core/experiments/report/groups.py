@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rl_core.experiments.report.changes import PART_WAY
 from rl_core.experiments.report.runs import RunData
 from rl_core.settings.fields import Scope, format_value
 
@@ -60,8 +61,9 @@ def differing_settings(runs: Sequence[RunData], scopes: Mapping[str, Scope]) -> 
 def group_runs(runs: Sequence[RunData], scopes: Mapping[str, Scope]) -> list[Group]:
     """Groups runs by the settings that differ, and returns the groups sorted by their values."""
 
-    def precedence(name: str) -> tuple[bool, bool]:
-        return name not in ("algorithm", "env"), not any(f"{name}=" in run.name for run in runs)
+    def precedence(name: str) -> tuple[bool, bool, bool, bool]:
+        is_in_a_path = any(f"{name}=" in run.name for run in runs)
+        return name != "algorithm", name != "env", name == PART_WAY, not is_in_a_path
 
     factors: list[str] = []
     for name in sorted(differing_settings(runs, scopes), key=precedence):

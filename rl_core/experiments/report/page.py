@@ -13,6 +13,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from rl_core.errors import InputError
+from rl_core.experiments.report.durations import SECONDS_IN, format_duration
 from rl_core.system.files import require_writable, write_atomically
 
 PAGE = "report.html"
@@ -30,6 +31,8 @@ class Table(NamedTuple):
     caption: str = ""
     shown: str = "open"
     """On the page: open, folded, or no."""
+    time_column: str | None = None
+    """A column whose title ends in its unit. The CSV keeps that unit, and the page picks one for each row."""
 
 
 @dataclass
@@ -49,6 +52,7 @@ def write_page(sections: Sequence[Section], folder: Path) -> Path:
     files |= {f"{table.name}.csv": _csv(table) for section in sections for table in section.tables}
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["cell"] = _cell
+    environment.filters["with_fitting_units"] = _with_fitting_units
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     encoded = {name: base64.b64encode(picture).decode() for name, picture in pictures.items()}
     page = template.render(sections=sections, pictures=encoded).encode(errors="replace")
@@ -71,6 +75,17 @@ def _png(figure: Figure) -> bytes:
 
 def _is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and not math.isfinite(value))
+
+
+def _with_fitting_units(table: Table) -> Table:
+    if table.time_column is None:
+        return table
+    place, unit = table.header.index(table.time_column), table.time_column.split()[-1]
+    header, *rows = (list(row) for row in [table.header, *table.rows])
+    header[place] = table.time_column.removesuffix(unit) + "time"
+    for row in rows:
+        row[place] = None if _is_missing(row[place]) else format_duration(row[place] * SECONDS_IN[unit])
+    return table._replace(header=header, rows=rows)
 
 
 def _cell(value: Any) -> str:

@@ -67,5 +67,6 @@ def by_env(groups: Sequence[Group]) -> dict[str, list[Group]]:
 def shorten(text: str, length: int = _LONGEST_NAME, width: int = _LONGEST_NAME) -> str:
     """Shortens and wraps a user's name for Matplotlib, and escapes $ so that it starts no formula."""
     printable = "".join(character if character.isprintable() else "?" for character in text)
-    short = printable if len(printable) <= length else f"{printable[: length - 1]}…"
+    kept = (length - 1) // 2  # From both ends, since labels often differ only in their last setting.
+    short = printable if len(printable) <= length else f"{printable[:kept]}…{printable[-kept:]}"
     return textwrap.fill(short, width).replace("$", r"\$")

@@ -43,7 +43,7 @@ class Effects(NamedTuple):
     independent: Inference
     """As in the thesis, which counts every point as independent."""
     clustered: Inference
-    """NaN where a run has no other seed to be compared with."""
+    """NaN where a run has no other seed to be compared with, or the seeds do not differ."""
 
 
 class Fit:
@@ -53,6 +53,7 @@ class Fit:
         columns = _without_aliases(_columns(points, model))
         self.terms, self.design = list(columns), np.column_stack(list(columns.values()))
         self._runs, self.result = points.run, OLS(points.y, self.design).fit()
+        self._rounding = _TOLERANCE * np.abs(points.y).max()
 
     def coefficients(self) -> Effects:
         return self.effects(np.eye(len(self.terms)))
@@ -61,8 +62,9 @@ class Fit:
         """Estimates linear contrasts. Each row of `contrasts` weighs the coefficients."""
         value = contrasts @ self.result.params
         plain = np.sqrt(np.einsum("ij,jk,ik->i", contrasts, self.result.cov_params(), contrasts))
-        clustered = _clustered_errors(self.design, self.result.resid, self._runs, contrasts)
-        return Effects(value, _t_test(value, plain, self.result.df_resid), _t_test(value, *clustered))
+        by_run, freedom = _clustered_errors(self.design, self.result.resid, self._runs, contrasts)
+        by_run[by_run <= self._rounding] = np.nan
+        return Effects(value, _t_test(value, plain, self.result.df_resid), _t_test(value, by_run, freedom))
 
 
 def samplers_in(points: Points) -> list[str]:

@@ -1,28 +1,31 @@
 """Finds runs, and reads as much of their logs as a report can show."""
 
+import json
 import os
-import statistics
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rl_core.errors import InputError
-from rl_core.storage.log_reading import read_lines, sample_lines
+from rl_core.experiments.report.scoring import (
+    DEFAULT_SCORING,
+    EVALUATION,
+    RETURN,
+    Score,
+    Scoring,
+    episode_scores,
+    evaluation_score,
+    logged_score,
+    mean_score,
+)
+from rl_core.experiments.report.series import POINTS, Series, Source, series_of
+from rl_core.storage.folder import EPISODES, EVALUATIONS, METRICS
+from rl_core.storage.log_reading import is_number, sample_lines
+from rl_core.storage.population import PBT
 from rl_core.storage.record import read_record
-
-_POINTS = 200
-AXES = ("frames", "hours")
-
-
-class Series(NamedTuple):
-    """Holds a metric's values, with the frames and hours at each."""
-
-    frames: np.ndarray
-    hours: np.ndarray
-    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -37,43 +40,54 @@ class RunData:
     settings: dict[str, Any]
     """With `algorithm` among them."""
     hardware: str
-    metrics: list[dict[str, Any]]
+    changes: list[dict[str, Any]]
+    """For each resume with other settings: its `frames`, and their values `before`."""
+    scoring: Scoring
+    metrics: list[dict[str, Any]] = field(default_factory=list)
     """Evenly spaced lines, and the last."""
-    returns: Series
-    """The mean of the last `score_window` episodes."""
+    curves: dict[str, Series] = field(default_factory=dict)
+    """Those of `return`, `evaluation` and the metric that it is scored by."""
+    source: Source | None = None
+    """The log of that metric. A population has none of its own."""
+    final: Score | None = None
+    task_scores: dict[str, Score] = field(default_factory=dict)
+    """In a run of several tasks that is scored by `return`."""
 
     @property
     def last(self) -> dict[str, Any]:
         return self.metrics[-1] if self.metrics else {"frames": 0, "seconds": 0.0}
 
     @property
+    def reached_goal(self) -> bool:
+        """Whether --stop_at_return ended it."""
+        return bool(self.last.get("reached_goal"))
+
+    @property
     def is_finished(self) -> bool:
-        return self.last["frames"] >= self.settings.get("total_frames", 0)
+        return self.reached_goal or self.last["frames"] >= self.settings.get("total_frames", 0)
 
     @property
     def score(self) -> float | None:
-        return float(self.returns.values[-1]) if len(self.returns.values) else None
+        return self.final.value if self.final else None
+
+    @property
+    def tasks(self) -> list[str]:
+        """Its tasks that have ended an episode, if it has several."""
+        scored = [name for name, value in self.last.items() if value is not None]
+        return [name.removeprefix("return/") for name in scored if name.startswith("return/")]
 
     def series(self, metric: str) -> Series:
-        return self.returns if metric == "return" else _series(self.metrics, metric)
+        return self.curves[metric] if metric in self.curves else series_of(self.metrics, metric)
 
     def first_reaching(self, threshold: float) -> tuple[float, float] | None:
-        """Returns the frames and hours at which the recent mean return first reached `threshold`.
+        """Returns the frames and hours at which the smoothed metric first reached `threshold`.
 
-        It reads every episode.
+        It reads the whole log up to there, and not a sample.
         """
-        series = self.returns
-        if _is_plain(self.settings, self.metrics):
-            series = _series(read_lines(self.folder / "episodes.jsonl"), "return")
-            window = self.settings.get("score_window", 1)
-            sums = np.cumsum(np.concatenate([[0], series.values]))
-            means = (sums[window:] - sums[:-window]) / window
-            series = Series(series.frames[window - 1 :], series.hours[window - 1 :], means)
-        reached = np.flatnonzero(series.values >= threshold)
-        return (series.frames[reached[0]], series.hours[reached[0]]) if len(reached) else None
+        return (self.source or self.series(self.scoring.metric)).first_reaching(threshold)
 
 
-def load_runs(roots: Sequence[Path]) -> tuple[list[RunData], list[str]]:
+def load_runs(roots: Sequence[Path], scoring: Scoring = DEFAULT_SCORING) -> tuple[list[RunData], list[str]]:
     """Returns the runs in and below `roots`, and why any could not be read."""
     folders = list(dict.fromkeys(folder for root in roots for folder in _run_folders(root)))
     if not folders:
@@ -82,7 +96,7 @@ def load_runs(roots: Sequence[Path]) -> tuple[list[RunData], list[str]]:
     runs, problems = [], []
     for folder in folders:
         try:
-            runs.append(_load(folder, str(folder.relative_to(top))))
+            runs.append(_load(folder, str(folder.relative_to(top)), scoring))
         except (InputError, OSError) as error:
             problems.append(str(error))
     if not runs:
@@ -103,51 +117,84 @@ def _run_folders(root: Path) -> Iterator[Path]:
         seen.add(real)
 
 
-def _load(folder: Path, name: str) -> RunData:
+def _load(folder: Path, name: str, scoring: Scoring) -> RunData:
     record = read_record(folder)
-    settings = {key: tuple(v) if isinstance(v, list) else v for key, v in record.values.items()}
-    settings = {"algorithm": record.algorithm} | settings
+    settings = _hashable(record.values) | {"algorithm": record.algorithm}
     hardware = f"{record.hardware.get('cpus', '?')} × {record.hardware.get('cpu', 'unknown')}"
     hardware += "".join(f", {gpu}" for gpu in record.hardware.get("gpus", []))
-    if record.algorithm == "pbt":
-        members = [_load(path.parent, name) for path in sorted(folder.glob("members/*/run.json"))]
-        return RunData(name, folder, settings, hardware, *_median_member(members))
-    blocks = sample_lines(folder / "metrics.jsonl", _POINTS, 1)
-    metrics = [line for (line,) in blocks if _has_numbers(line, "frames", "seconds")]
-    if not _is_plain(settings, metrics):
-        return RunData(name, folder, settings, hardware, metrics, _series(metrics, "recent_return"))
-    means = [
-        block[-1] | {"return": statistics.fmean(scores)}
-        for block in sample_lines(folder / "episodes.jsonl", _POINTS, settings.get("score_window", 1))
-        if (scores := [line["return"] for line in block if _has_numbers(line, "return")])
-    ]
-    returns = _series(means, "return") if means else _series(metrics, "recent_return")
-    return RunData(name, folder, settings, hardware, metrics, returns)
+    try:
+        changes = [{"frames": int(c["frames"]), "before": _hashable(c["before"])} for c in record.changes]
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The changes in {folder / 'run.json'} cannot be read ({error!r}). Restore it from a copy."
+        ) from error
+    run = RunData(name, folder, settings, hardware, changes, scoring)
+    if record.algorithm == PBT:
+        paths = sorted(folder.glob("members/*/run.json"))
+        return _as_median_member(run, [_load(path.parent, name, scoring) for path in paths])
+    lines = [line for (line,) in sample_lines(folder / METRICS, POINTS, 1)]
+    metrics = [line for line in lines if is_number(line.get("frames")) and is_number(line.get("seconds"))]
+    return _with_final_score(_with_curves(replace(run, metrics=metrics)))
 
 
-def _is_plain(settings: dict[str, Any], metrics: list[dict[str, Any]]) -> bool:
-    """Returns whether the run is one agent on one task, so that its episodes can be averaged in order."""
-    return settings["algorithm"] != "pbt" and not (metrics and any("return/" in key for key in metrics[-1]))
+def _hashable(values: dict[str, Any]) -> dict[str, Any]:
+    """Returns settings in forms that can be keys. A user's algorithm may store any JSON."""
+
+    def frozen(value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(map(frozen, value))
+        return json.dumps(value, sort_keys=True) if isinstance(value, dict) else value
+
+    return {name: frozen(value) for name, value in values.items()}
 
 
-def _median_member(members: list[RunData]) -> tuple[list[dict[str, Any]], Series]:
-    played = [member for member in members if member.metrics and member.score is not None]
-    if not played:
-        return [], _series([], "return")
-    frames = np.linspace(0, min(member.last["frames"] for member in played), _POINTS + 1)[1:]
+def _with_curves(run: RunData) -> RunData:
+    metric, _, smoothing = run.scoring
+    widths = {metric: 1, EVALUATION: 1, RETURN: run.settings.get("score_window", 1)}
+    widths |= {metric: smoothing} if smoothing else {}
+    returns = Source(run.folder / EPISODES, "return", widths[RETURN])
+    # In a mean over the episodes of several tasks, those with short episodes would fill the window.
+    if run.tasks or not len((curve := returns.sampled_curve()).values):
+        returns, curve = Source(run.folder / METRICS, "recent_return"), run.series("recent_return")
+    others = {EVALUATION: Source(run.folder / EVALUATIONS, "mean_return", widths[EVALUATION])}
+    if not run.scoring.is_return:
+        others[metric] = Source(run.folder / METRICS, metric, widths[metric])
+    curves = {RETURN: curve} | {name: source.curve() for name, source in others.items()}
+    return replace(run, curves=curves, source=others.get(metric, returns))
+
+
+def _with_final_score(run: RunData) -> RunData:
+    metric, window, _ = run.scoring
+    if metric == EVALUATION:
+        return replace(run, final=evaluation_score(run.folder / EVALUATIONS, window))
+    if metric != RETURN:
+        return replace(run, final=logged_score(run.folder / METRICS, metric, window))
+    scores = episode_scores(run.folder / EPISODES, window, run.settings.get("score_window", 1), run.tasks)
+    if not scores:  # Without its log of episodes, a run still has the means that it logged.
+        logged = {task: Score(run.last[f"return/{task}"]) for task in run.tasks}
+        return replace(run, final=logged_score(run.folder / METRICS, "recent_return", 1), task_scores=logged)
+    return replace(run, final=mean_score(list(scores.values())), task_scores=scores if run.tasks else {})
+
+
+def _as_median_member(population: RunData, members: list[RunData]) -> RunData:
+    if not (played := [member for member in members if member.metrics and len(member.series(RETURN).values)]):
+        return population
+    frames = np.linspace(0, min(member.last["frames"] for member in played), POINTS + 1)[1:]
+    curves = {name: _median_curve([m.curves[name] for m in played], frames) for name in played[0].curves}
+    scored = sorted((member for member in played if member.final), key=lambda member: member.score or 0)
+    middle = (scored or played)[len(scored) // 2]
+    final = middle.final and middle.final._replace(value=float(np.median([m.score or 0 for m in scored])))
+    return replace(
+        population, metrics=middle.metrics, curves=curves, final=final, task_scores=middle.task_scores
+    )
+
+
+def _median_curve(curves: list[Series], frames: np.ndarray) -> Series:
+    if not (known := [curve for curve in curves if len(curve.values)]):
+        return curves[0]
+    frames = frames[frames >= min(frames[-1], *(curve.frames[0] for curve in known))]
     hours, values = (
-        np.median([np.interp(frames, m.returns.frames, getattr(m.returns, name)) for m in played], axis=0)
+        np.median([np.interp(frames, curve.frames, getattr(curve, name)) for curve in known], axis=0)
         for name in ("hours", "values")
     )
-    return sorted(played, key=lambda m: m.score or 0)[len(played) // 2].metrics, Series(frames, hours, values)
-
-
-def _series(lines: Iterable[dict[str, Any]], name: str) -> Series:
-    names = ("frames", "seconds", name)
-    rows = [[line[key] for key in names] for line in lines if _has_numbers(line, *names)]
-    frames, seconds, values = np.array(rows, float).reshape(-1, 3).T
-    return Series(frames, seconds / 3600, values)
-
-
-def _has_numbers(line: dict[str, Any], *names: str) -> bool:
-    return all(isinstance(value := line.get(name), int | float) and value - value == 0 for name in names)
+    return Series(frames, hours, values)

@@ -11,7 +11,9 @@ from rl_core.experiments.report.groups import Group
 from rl_core.experiments.report.page import Section, Table
 from rl_core.experiments.report.panels import row_figure
 from rl_core.experiments.report.regression import MODELS, Effects, Fit, Points, samplers_in
-from rl_core.experiments.report.runs import AXES, RunData
+from rl_core.experiments.report.runs import RunData
+from rl_core.experiments.report.scoring import RETURN
+from rl_core.experiments.report.series import AXES
 
 _FACTORS = ("sampler", "buffer_rollouts")
 _POINTS_PER_RUN, _MOST_STUDIES, _LEVEL = 100, 4, 0.05
@@ -22,7 +24,8 @@ _NOTES = (
     "left out.",
     "The thesis counts every point on a curve as independent, so its errors shrink with the number of "
     "points. Errors clustered by run (CR2) count each run once, and are the ones to trust. They are missing "
-    "where a single seed decides an estimate. No p is corrected for the number of terms.",
+    "where a single seed decides an estimate, or the seeds do not differ. No p is corrected for the number "
+    "of terms. Time enters in hours, which bears only on the constant.",
 )
 
 
@@ -30,16 +33,20 @@ def study_sections(groups: Sequence[Group]) -> Iterator[Section]:
     """Yields the regression sections for each combination of the other settings that differ."""
     studies = collections.defaultdict(list)
     for group in groups:
-        if all(name in group.runs[0].settings for name in _FACTORS):
+        sampler, size = map(group.runs[0].settings.get, _FACTORS)
+        if isinstance(sampler, str) and isinstance(size, int | float):
             studies[group.without(*_FACTORS)].append(group)
     compared = [(rest, members) for rest, members in studies.items() if len(members) > 1]
     for number, (rest, members) in enumerate(compared[:_MOST_STUDIES], start=1):
         runs = [run for group in members for run in group.runs]
-        metric = "rooms" if any("rooms" in run.last for run in runs) else "return"
+        metric = runs[0].scoring.metric
+        if metric == RETURN and any("rooms" in run.last for run in runs):
+            metric = "rooms"
         for axis in AXES:
             if (points := _points(runs, metric, axis)) is not None:
                 name = f"regression_{axis}" + (f"_{number}" if number > 1 else "")
-                title = f"Regression of {metric} on {axis}" + (f": {rest}" if rest else "")
+                title = f"Regression of {metric} on {'time' if axis == 'hours' else axis}"
+                title += f": {rest}" if rest else ""
                 section = _section(title, name, points, metric)
                 section.notes[:0] = _NOTES if (number, axis) == (1, AXES[0]) else []
                 if number == _MOST_STUDIES < len(compared):

@@ -2,7 +2,7 @@
 
 import collections
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -13,57 +13,74 @@ from rl_core.experiments.report.intervals import Estimate, estimate, pooled_inte
 from rl_core.experiments.report.page import Section, Table
 from rl_core.experiments.report.panels import MOST_PANELS, MOST_ROWS, by_env, row_figure
 from rl_core.experiments.report.runs import RunData
+from rl_core.experiments.report.scoring import Score, Scoring
 
 _ENOUGH_SEEDS = 10
+Seeds = list[tuple[RunData, Score]]
 
 
 def final_score(group: Group) -> Estimate:
     """Returns the interquartile mean of a group's scores, with its interval."""
-    scores = [run.score for run in group.scored if run.score is not None]
-    return estimate([scores], pooled_interquartile_mean, has_spread(group.scored))
+    return _estimate([[(run, run.final) for run in group.scored if run.final]], pooled_interquartile_mean)
 
 
-def score_section(groups: Sequence[Group], threshold: float | None) -> Section | None:
+def score_section(groups: Sequence[Group], threshold: float | None, scoring: Scoring) -> Section | None:
     """Returns the section on final scores, or None if no run has a score."""
     if not (groups := [group for group in groups if group.scored]):
         return None
-    section = Section("Final scores", list(_notes(groups)))
+    section = Section("Final scores", list(_notes(groups, scoring)))
     for number, (env, members) in enumerate(list(by_env(groups).items())[:MOST_PANELS], start=1):
-        section.figures["final_scores" + (f"_{number}" if number > 1 else "")] = _draw(env, members)
-    header = ["group", "runs", "finished", "IQM", "low", "high", "mean", "lowest", "highest"]
+        figure = _draw(f"final {scoring.label} on {env}", members)
+        section.figures["final_scores" + (f"_{number}" if number > 1 else "")] = figure
+    header = [
+        "group",
+        "runs",
+        "finished",
+        "IQM",
+        "low",
+        "high",
+        "mean",
+        "lowest",
+        "highest",
+        "fewest episodes",
+    ]
     rows = []
     for group in groups:
         scores = [run.score or 0.0 for run in group.scored]
-        summary = (*final_score(group), statistics.fmean(scores), min(scores), max(scores))
+        episodes = min(
+            (run.final.episodes for run in group.scored if run.final and run.final.episodes), default=None
+        )
+        summary = (*final_score(group), statistics.fmean(scores), min(scores), max(scores), episodes)
         rows.append((group.label, len(group.runs), sum(run.is_finished for run in group.runs), *summary))
     section.tables.append(Table("final_scores", header, rows, "The IQM and its 95% interval"))
     if threshold is not None:
-        section.tables.append(_threshold_table(groups, threshold))
+        section.tables.append(_threshold_table(groups, threshold, scoring))
     return section
 
 
-def human_section(groups: Sequence[Group]) -> Section | None:
-    """Returns the section on human-normalised scores, or None if no Atari game has a score."""
+def human_section(groups: Sequence[Group], scoring: Scoring) -> Section | None:
+    """Returns the section on human-normalised scores, or None if no Atari game is scored by its return."""
     per_game = []
-    agents: dict[str, dict[str, list[tuple[RunData, float]]]] = collections.defaultdict(dict)
-    for group in groups:
+    agents: dict[str, dict[str, Seeds]] = collections.defaultdict(dict)
+    for group in groups if scoring.is_return else ():
         games = collections.defaultdict(list)
         for run in group.scored:
-            for game, score in _scores_by_task(run).items():
-                if score is not None and (reference := published_scores(game)):
-                    games[game].append((run, score, reference.human_normalised(score)))
+            for game in run.task_scores or [group.env]:
+                if (score := run.task_scores.get(game, run.final)) and (reference := published_scores(game)):
+                    games[game].append((run, score.value, _rescaled(score, reference.human_normalised)))
         agent = group.without("env") or str(group.runs[0].settings["algorithm"])
         agent += " (one agent for all games)" if len(games) > 1 else ""
         for game, results in games.items():
-            runs, scores, normalised = zip(*results, strict=True)
-            middle = estimate([normalised], pooled_interquartile_mean, has_spread(runs))
-            per_game.append((agent, game, len(runs), statistics.fmean(scores), *middle))
-            agents[agent].setdefault(game, []).extend(zip(runs, normalised, strict=True))
+            seeds = [(run, normalised) for run, _, normalised in results]
+            mean = statistics.fmean(raw for _, raw, _ in results)
+            per_game.append((agent, game, len(seeds), mean, *_estimate([seeds], pooled_interquartile_mean)))
+            agents[agent].setdefault(game, []).extend(seeds)
     if not per_game:
         return None
     note = (
         "0 is random play and 1 the human tester, with DeepMind's figures as published in dqn_zoo. These are "
-        "training scores. The summary resamples each game's seeds, so its interval needs two in every game."
+        "the final scores above. The summary resamples each game's seeds, so its interval needs two in every "
+        "game."
     )
     overall = [row for agent, games in agents.items() for row in _over_games(agent, games)]
     tables = [
@@ -83,22 +100,39 @@ def human_section(groups: Sequence[Group]) -> Section | None:
     return Section("Human-normalised scores", [note], tables=tables)
 
 
-def _notes(groups: Sequence[Group]) -> Iterator[str]:
+def _estimate(strata: Sequence[Seeds], statistic: Callable[[list[np.ndarray]], np.ndarray]) -> Estimate:
+    values = [[score.value for _, score in seeds] for seeds in strata]
+    errors = [[score.error or 0.0 for _, score in seeds] for seeds in strata]
+    return estimate(values, statistic, all(has_spread(run for run, _ in seeds) for seeds in strata), errors)
+
+
+def _rescaled(score: Score, linear: Callable[[float], float]) -> Score:
+    error = score.error and abs(linear(score.error) - linear(0))
+    return score._replace(value=linear(score.value), error=error)
+
+
+def _notes(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
+    yield scoring.describe_window()
     yield (
-        "A run's score is the mean of its last training episodes (--score_window). Dots are seeds. The bar "
-        "is their interquartile mean (IQM), in a 95% bootstrap interval. Below four seeds it is the mean."
+        "Dots are seeds. The bar is their interquartile mean (IQM), and below four seeds their mean. Its 95% "
+        "interval is a bootstrap over seeds, widened where the noise of their episodes alone allows more."
     )
     if single := sum(not has_spread(group.scored) for group in groups):
         yield f"A single seed gets no interval. That holds for {single} of the {len(groups)} groups."
+    if tied := sum(has_spread(group.scored) and final_score(group).low is None for group in groups):
+        yield (
+            "Seeds that scored alike get no interval, since it would have no width, and another seed may "
+            f"well differ. That holds for {tied} of the {len(groups)} groups."
+        )
     if any(1 < len(group.scored) < _ENOUGH_SEEDS for group in groups):
-        yield f"With fewer than {_ENOUGH_SEEDS} seeds the interval is too narrow: it stays in their range."
+        yield f"With fewer than {_ENOUGH_SEEDS} seeds the interval is too narrow."
     if not all(run.is_finished for group in groups for run in group.runs):
         yield "Unfinished runs count only in a group that has no finished one. Their dots are hollow."
 
 
-def _draw(env: str, groups: Sequence[Group]) -> Figure:
+def _draw(title: str, groups: Sequence[Group]) -> Figure:
     labels = [group.without("env") or group.label for group in groups]
-    figure, (axes,) = row_figure(labels, [f"final return on {env}"])
+    figure, (axes,) = row_figure(labels, [title])
     for row, group in enumerate(groups[:MOST_ROWS]):
         middle, low, high = final_score(group)
         if low is not None and high is not None:
@@ -112,7 +146,7 @@ def _draw(env: str, groups: Sequence[Group]) -> Figure:
     return figure
 
 
-def _threshold_table(groups: Sequence[Group], threshold: float) -> Table:
+def _threshold_table(groups: Sequence[Group], threshold: float, scoring: Scoring) -> Table:
     rows = []
     for group in groups:
         moments = [run.first_reaching(threshold) or (np.inf, np.inf) for run in group.runs]
@@ -121,20 +155,14 @@ def _threshold_table(groups: Sequence[Group], threshold: float) -> Table:
         reached = sum(np.isfinite(count).item() for count, _ in moments)
         rows.append((group.label, len(moments), reached, frames, 3600 * hours, each))
     header = ["group", "runs", "reached", "median frames", "median seconds", "frames of each"]
-    return Table("threshold", header, rows, f"When the score first reached {threshold:g}")
+    caption = f"When the curve of {scoring.label} first reached {threshold:g}"
+    return Table("threshold", header, rows, caption, time_column="median seconds")
 
 
-def _scores_by_task(run: RunData) -> dict[str, float | None]:
-    tasks = {name.removeprefix("return/"): x for name, x in run.last.items() if name.startswith("return/")}
-    return tasks or {str(run.settings.get("env")): run.score}
-
-
-def _over_games(agent: str, games: dict[str, list[tuple[RunData, float]]]) -> Iterator[tuple[object, ...]]:
-    strata = [[score for _, score in results] for results in games.values()]
-    spread = all(has_spread(run for run, _ in results) for results in games.values())
+def _over_games(agent: str, games: dict[str, Seeds]) -> Iterator[tuple[object, ...]]:
     for name, statistic in {
         "IQM": pooled_interquartile_mean,
         "median": lambda parts: np.median([part.mean(axis=-1) for part in parts], axis=0),
         "mean": lambda parts: np.mean([part.mean(axis=-1) for part in parts], axis=0),
     }.items():
-        yield agent, len(games), name, *estimate(strata, statistic, spread)
+        yield agent, len(games), name, *_estimate(list(games.values()), statistic)

@@ -36,7 +36,7 @@ def throughput_section(groups: Sequence[Group]) -> Section | None:
     waits.set_xlim(0, 1)
     figure.legend(loc="outside lower right", ncols=2, frameon=False)
     header = ["group", "frames/s", "hours", "actors wait", "learner waits"]
-    table = Table("throughput", header, rows, "The numbers", "folded")
+    table = Table("throughput", header, rows, "The numbers", "folded", time_column="hours")
     return Section("Throughput", [_NOTE], {"throughput": figure}, [table])
 
 

@@ -3,9 +3,12 @@
 import tempfile
 from collections.abc import Sequence
 
-import reverb
-
+from rl_core.system.imports import require_reverb
 from rl_core.transport.reverb.listening import bypass_proxies, confine, local_host, require_usable
+
+require_reverb("LocalServer", otherwise="use `train`, which needs no server")
+
+import reverb  # noqa: E402
 
 
 class LocalServer:

@@ -1,10 +1,12 @@
 """Priority tables on Reverb."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import reverb
 
-from rl_core.errors import RunError
-from rl_core.transport.base import Drawn, TableLayout
+from rl_core.transport.base import Drawn, TableLayout, require_valid_priorities
+from rl_core.transport.reverb.draining import drain_table
 from rl_core.transport.reverb.local_server import LocalServer
 from rl_core.transport.reverb.writer import flush_local
 
@@ -31,7 +33,7 @@ class ReverbPriorityTables:
         self._writer = self._server.client.trajectory_writer(num_keep_alive_refs=1, validate_items=False)
 
     def insert(self, items: np.ndarray, serials: np.ndarray, priorities: np.ndarray, table: int = 0) -> None:
-        _require_safe(priorities)
+        require_valid_priorities(priorities)
         self._record = np.dtype([("serial", _SERIAL), ("item", items.dtype, items.shape[1:])])
         records = np.empty(len(items), self._record)
         records["serial"], records["item"] = serials, items
@@ -52,17 +54,19 @@ class ReverbPriorityTables:
         return Drawn(records["item"], records["serial"], keys)
 
     def reprioritise(self, keys: np.ndarray, priorities: np.ndarray, table: int = 0) -> None:
-        _require_safe(priorities)
+        require_valid_priorities(priorities)
         self._server.client.mutate_priorities(
             str(table), dict(zip(keys.tolist(), priorities.tolist(), strict=True))
         )
 
+    def drain(self, table: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        def serials(rows: np.ndarray) -> list[int]:
+            return rows.view(self._record)["serial"].ravel().tolist()
+
+        for rows, priorities in drain_table(self._tables[table], self._server.client, serials):
+            records = rows.view(self._record)[:, 0]
+            yield records["item"], records["serial"], priorities
+
     def close(self) -> None:
         self._writer.close()
         self._server.close()
-
-
-def _require_safe(priorities: np.ndarray) -> None:
-    """Refuses a negative priority, which hangs a table, and one that is not finite, which corrupts it."""
-    if not (np.isfinite(priorities) & (priorities >= 0)).all():
-        raise RunError("A priority is negative or not finite, so it was kept from Reverb.")

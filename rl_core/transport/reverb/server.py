@@ -1,8 +1,8 @@
 """The queue and replay as tables of a Reverb server, which lives in the learner's process."""
 
-import math
 import secrets
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import reverb
 from rl_core.algorithm import ReplayNeeds
 from rl_core.settings.training import ActingSettings
 from rl_core.transport.records import RecordFormat
+from rl_core.transport.reverb.draining import drain_table
 from rl_core.transport.reverb.local_server import LocalServer
 from rl_core.transport.reverb.notices import HANDSHAKE, Notices, notice_tables, pack_handshake
-from rl_core.transport.reverb.writer import ReverbWriter
+from rl_core.transport.reverb.writer import ReverbWriter, flush_local
 
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.001, 0.01
 
@@ -30,13 +31,14 @@ class ReverbTransport:
     ) -> None:
         self.format, token = record_format, secrets.token_hex(4)
         queue = reverb.Table.queue(f"queue/{token}", settings.queue_batches * settings.batch_size)
-        stored = _replay_table(f"replay/{token}", replay, settings.unroll_length) if replay else None
+        capacity, least = replay.in_unrolls(settings.unroll_length) if replay else (0, 0)
+        stored = _replay_table(f"replay/{token}", capacity) if replay else None
         self._tables = [queue] + ([stored] if stored else [])
         notices = notice_tables(token) if handshake else {}
         self._server = LocalServer([*self._tables, *notices.values()], settings.port, settings.listen)
         self.port, self.address, client = self._server.port, self._server.address, self._server.client
         self.queue = _Queue(queue, client)
-        self.replay = _Replay(stored, client) if stored else None
+        self.replay = _Replay(stored, client, least, record_format) if stored else None
         self.notices = Notices(notices, client)
         if handshake:
             self.notices.post(HANDSHAKE, pack_handshake(handshake))
@@ -82,15 +84,39 @@ class _Queue(_Reader):
 
 
 class _Replay(_Reader):
+    def __init__(
+        self, table: reverb.Table, client: reverb.Client, least: int, record_format: RecordFormat
+    ) -> None:
+        super().__init__(table, client)
+        # A rate limiter could hold back the first draws too, but then the last items could not be drained.
+        self._least, self._is_ready = least, False
+        self._format, self.layout = record_format, record_format.layout
+
     def sample(self, count: int) -> np.ndarray | None:
-        return self._read(count)
+        self._is_ready = self._is_ready or self._table.info.current_size >= self._least
+        return self._read(count) if self._is_ready else None
+
+    def drain(self) -> Iterator[np.ndarray]:
+        def ages(rows: np.ndarray) -> list[tuple[int, ...]]:
+            return self._format.headers(rows)[["update", "serial", "env_id"]].tolist()
+
+        return (rows for rows, _ in drain_table(self._table, self._client, ages))
+
+    def refill(self, pieces: Iterator[np.ndarray]) -> None:
+        writer = self._client.trajectory_writer(num_keep_alive_refs=1, validate_items=False)
+        for records in pieces:
+            for record in records:
+                writer.append(record)
+                writer.create_item(self._table.name, 1.0, writer.history[-1])
+            flush_local(writer)
+        writer.close()
 
 
-def _replay_table(name: str, needs: ReplayNeeds, unroll_length: int) -> reverb.Table:
+def _replay_table(name: str, capacity: int) -> reverb.Table:
     return reverb.Table(
         name,
         sampler=reverb.selectors.Uniform(),
         remover=reverb.selectors.Fifo(),
-        max_size=math.ceil(needs.capacity_steps / unroll_length),
-        rate_limiter=reverb.rate_limiters.MinSize(max(1, math.ceil(needs.start_steps / unroll_length))),
+        max_size=capacity,
+        rate_limiter=reverb.rate_limiters.MinSize(1),
     )
