@@ -1,6 +1,6 @@
 """Trains ACER with a Keras torso of your own, and evaluates it."""
 
-import tensorflow as tf
+import keras
 
 import acer_tf
 import rl_core
@@ -8,8 +8,8 @@ import rl_core
 
 def make_torso():
     """The learner and each actor need a copy. The algorithm adds its own heads."""
-    return tf.keras.Sequential(
-        [tf.keras.layers.Dense(64), tf.keras.layers.LayerNormalization(), tf.keras.layers.Dense(64, "tanh")]
+    return keras.Sequential(
+        [keras.layers.Dense(64), keras.layers.LayerNormalization(), keras.layers.Dense(64, "tanh")]
     )
 
 

@@ -1,8 +1,8 @@
 """Gives tabular Q-learning the RND bonus, in a corridor where a wrong step leads back to the start."""
 
 import gymnasium
+import keras
 import numpy as np
-import tensorflow as tf
 
 from rl_core import OptimizerSettings
 from rnd_tf import BonusSettings, RndBonus
@@ -37,7 +37,7 @@ def goals_reached(bonus):
     return goals
 
 
-tf.keras.utils.set_random_seed(0)
+keras.utils.set_random_seed(0)
 space = gymnasium.spaces.Discrete(CELLS)
 # Rollouts are few, so the predictor must learn faster than by default.
 adam = OptimizerSettings(optimizer="adam", learning_rate=3e-3, optimizer_epsilon=1e-8)
