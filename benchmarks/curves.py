@@ -31,5 +31,5 @@ def read_curve(folder: Path) -> Curve:
 
 
 def seed_folders(folder: Path) -> list[Path]:
-    """Returns the runs that `benchmarks.learning` left in `folder`, or `folder` itself if it is a run."""
-    return sorted(folder.glob("seed-*")) or [folder]
+    """Returns the runs of the seeds in `folder`, or `folder` itself if it is a run."""
+    return sorted(filter(Path.is_dir, folder.glob("seed-*"))) or [folder]

@@ -1,14 +1,17 @@
-"""Fills ACER's replay table, and prints the memory it took beside the estimate that start-up gives.
+"""Fills ACER's replay table, and prints the memory it took beside the estimate that start-up gives, and what
+saving it at a stop costs.
 
     python -m benchmarks.replay_memory --flagfile=atari.flags --env=breakout
 
-To save emulating them all, 16,000 steps are written over and over. Reverb stores each copy anew.
+To save emulating them all, 16,000 steps are written over and over. The transport stores each copy anew.
 """
 
 import contextlib
+import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import psutil
 
@@ -25,6 +28,7 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
     from acer_tf.agent import ACER
     from rl_core.acting.actor import Actor
     from rl_core.environments.factory import make_environments
+    from rl_core.storage.buffers import BufferFile
     from rl_core.training.memory import replay_bytes
     from rl_core.training.setup import prepare
     from rl_core.transport.backends import open_transport
@@ -51,9 +55,16 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         started = time.process_time()
         assert all(transport.format.unpack(transport.replay.sample(_ENVIRONMENTS)) for _ in range(_DRAWS))
         drawing = (time.process_time() - started) / _DRAWS
+        with tempfile.TemporaryDirectory() as folder:
+            file, started = BufferFile(Path(folder), "replay"), time.monotonic()
+            file.write(transport.replay, updates=1)
+            on_disk, saved = file.path.stat().st_size, time.monotonic()
+            assert file.read_into(transport.replay, updates=1) is None
+            restoring = time.monotonic() - saved
     print(
         f"{network.spec.name}: {steps:,} steps took {used / 1e9:.3f} GB, estimated {estimate / 1e9:.3f} GB. "
-        f"A batch takes {1000 * drawing:.1f} ms of CPU to draw."
+        f"A batch takes {1000 * drawing:.1f} ms of CPU to draw.\nOn disk they take {on_disk / 1e9:.3f} GB, "
+        f"{saved - started:.1f} s to save and {restoring:.1f} s to restore."
     )
 
 

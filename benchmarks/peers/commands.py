@@ -23,12 +23,12 @@ _SAMPLE_FACTORY = """
 """
 
 
-def install(folder: Path) -> Path:
+def install(folder: Path, requirements: str = "requirements.txt") -> Path:
     """Installs the peers into a virtual environment if needed, and returns its Python."""
     python, marker = folder / "bin" / "python", folder / ".installed"
     if not marker.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "-r", _HERE / "requirements.txt"], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "-r", _HERE / requirements], check=True)
         marker.touch()
     return python
 
