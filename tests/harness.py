@@ -35,6 +35,10 @@ def task(name):
     return f"tests.tasks:{name}-v0"
 
 
+def user_task(name):
+    return f"tests.user_tasks:{name}"
+
+
 def small_settings(algorithm="impala", **values):
     return override(DEFAULTS[algorithm], **SMALL | (SMALL_RND if algorithm == "rnd" else {}) | values)
 
@@ -44,9 +48,9 @@ def small_network(algorithm="impala", **values):
     return prepare(load_algorithm(algorithm), small_settings(algorithm, **values))
 
 
-def small_run(folder, algorithm="impala", stop=None, output=None, **values):
+def small_run(folder, algorithm="impala", stop=None, output=None, hooks=(), **values):
     settings = small_settings(algorithm, run_dir=str(folder), **values)
-    return train(load_algorithm(algorithm), settings, stop, Console(output or io.StringIO()))
+    return train(load_algorithm(algorithm), settings, stop, Console(output or io.StringIO()), hooks)
 
 
 def as_policy(settings, network):
@@ -69,7 +73,7 @@ def small_transport(settings, network, *arguments):
         yield transport, writer
 
 
-def unrolls_through_reverb(settings, network, count):
+def transported_unrolls(settings, network, count):
     actor, unrolls = make_actor(settings, network), []
     with small_transport(settings, network) as (transport, writer):
         for _ in range(count):

@@ -5,6 +5,7 @@ import sys
 import time
 
 import gymnasium
+import keras
 import numpy as np
 from gymnasium import spaces
 
@@ -186,9 +187,7 @@ class Blink(gymnasium.Env):
 
 
 def small_torso():
-    import tensorflow as tf
-
-    return tf.keras.layers.Dense(5, "relu")
+    return keras.layers.Dense(5, "relu")
 
 
 SPACES = {
@@ -203,8 +202,8 @@ SPACES = {
     "Grey": (spaces.Box(0, 255, (40, 40), np.uint8), spaces.Discrete(2)),
 }
 UNSUPPORTED = {
-    "DictObservation": (spaces.Dict({"x": spaces.Discrete(2)}), spaces.Discrete(2)),
-    "MultiDiscreteAction": (spaces.Discrete(2), spaces.MultiDiscrete([2, 2])),
+    "TextObservation": (spaces.Dict({"x": spaces.Text(2)}), spaces.Discrete(2)),
+    "TextAction": (spaces.Discrete(2), spaces.Tuple([spaces.Discrete(2), spaces.Text(2)])),
 }
 
 for name, (observation_space, action_space) in (SPACES | UNSUPPORTED).items():
@@ -283,3 +282,34 @@ def loud_cartpole():
 gymnasium.register("Slow-v0", Slow, max_episode_steps=3)
 for task in (Sleepy, Frozen, HangsOnce):
     gymnasium.register(f"{task.__name__}-v0", task)
+
+
+class Gate(keras.layers.Layer):
+    """Has weights of its own, one of them frozen, and layers in a list and in a dict."""
+
+    def __init__(self):
+        super().__init__()
+        self.branches = [keras.layers.Dense(6), keras.layers.Dense(6, "tanh")]
+        self.named = {"gate": keras.layers.Dense(6, "sigmoid")}
+
+    def build(self, shape):
+        self.shift = self.add_weight(name="shift", shape=(6,), initializer="random_normal", trainable=False)
+        self.gain = self.add_weight(name="gain", shape=(6,), initializer="ones")
+
+    def call(self, x):
+        return self.gain * self.named["gate"](x) * (self.branches[0](x) + self.branches[1](x)) + self.shift
+
+
+def varied_torso():
+    """Layers whose weights the two Kerases name, order or track in different ways."""
+    layers = keras.layers
+    inputs = keras.Input((6,))
+    functional = keras.Model(inputs, layers.Add()([inputs, layers.Dense(6)(layers.Dense(6)(inputs))]))
+    return keras.Sequential(
+        [
+            *(layers.Conv2D(2, 5, 4), layers.BatchNormalization(), layers.DepthwiseConv2D(3)),
+            *(layers.SeparableConv2D(2, 3), layers.AveragePooling2D(2), layers.Reshape((-1, 2))),
+            *(layers.Conv1D(2, 2), layers.Flatten(), layers.Dropout(0.5), layers.LayerNormalization()),
+            *(Gate(), functional, layers.PReLU()),
+        ]
+    )

@@ -14,6 +14,7 @@ import pytest
 
 from rl_core import load_export
 from tests.harness import small_run
+from tests.stacks import needs_old_stack
 
 pytestmark = pytest.mark.slow
 
@@ -50,6 +51,11 @@ def test_own_environment(tmp_path, script):
     assert steps == distance > 1
 
 
+def test_warehouse(tmp_path):
+    distance, steps = numbers_printed_last(tmp_path, LIVE / "warehouse.py")
+    assert steps == distance > 1
+
+
 @versions_of("own_network.py")
 def test_own_network(tmp_path, script):
     assert numbers_printed_last(tmp_path, script)[0] > 100  # Random play scores about 22.
@@ -67,6 +73,7 @@ def test_load_export(tmp_path, script):
 
 
 @pytest.mark.parametrize("algorithm", ["impala", "acer", "rnd"])
+@needs_old_stack
 @versions_of("tf_agents_loop.py")
 def test_tf_agents_loop(tmp_path, script, algorithm):
     assert numbers_printed_last(tmp_path, script, algorithm, "--target=150")[0] >= 150

@@ -17,13 +17,13 @@ from tests.harness import (
     small_run,
     small_settings,
     task,
-    unrolls_through_reverb,
+    transported_unrolls,
 )
 
 
 def learner_and_unrolls(count=1, **values):
     settings, network = small_network("acer", **values)
-    return AcerLearner(network, settings), unrolls_through_reverb(settings, network, count)
+    return AcerLearner(network, settings), transported_unrolls(settings, network, count)
 
 
 @pytest.mark.slow
@@ -95,7 +95,7 @@ def test_ratio_0_is_on_policy_and_repeats_from_its_seed(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_resumed_run_restores_the_average_network_and_refills_replay(tmp_path):
+def test_a_checkpoint_holds_the_average_network(tmp_path):
     values = {
         "env": task("Continuous"),
         "replay_start": 200,
@@ -112,14 +112,6 @@ def test_a_resumed_run_restores_the_average_network_and_refills_replay(tmp_path)
     assert not same_weights(average, initial) and not same_weights(average, network.trainable_variables)
     assert learner.average_network.body.encoder.moments.count > 4000 + 400 - 1
 
-    output = io.StringIO()
-    small_run(tmp_path, "acer", **values, total_frames=800, output=output)
-    assert "refills and is used again from 200 steps" in output.getvalue()
-    replayed = [
-        line["replay_updates"] for line in read_lines(tmp_path / "metrics.jsonl")[first.progress.updates :]
-    ]
-    assert not any(replayed[:5]) and any(replayed)
-
 
 @pytest.mark.parametrize(("steps", "warns"), [(1000, False), (10**9, True)])
 def test_start_up_warns_when_replay_cannot_fit(monkeypatch, steps, warns):
@@ -128,7 +120,7 @@ def test_start_up_warns_when_replay_cannot_fit(monkeypatch, steps, warns):
     settings, network = small_network(
         "acer", env="pong", network="shallow", replay_steps=steps, replay_start=0
     )
-    lines = list(memory.describe_replay(ACER.replay(settings), network, settings, is_resumed=False))
+    lines = list(memory.describe_replay(ACER.replay(settings), network, settings))
     assert lines[0].startswith(f"Replay: {steps:,} steps, about ")
     assert ["Lower --replay_steps" in line for line in lines[1:]] == [True] * warns
 
@@ -155,3 +147,12 @@ def test_a_stop_cuts_a_long_string_of_replay_steps_short(tmp_path, monkeypatch):
     monkeypatch.setattr(BatchReader, "replay", draw_then_stop)
     small_run(tmp_path, "acer", stop, env=task("Vector"), replay_ratio=100, replay_start=0)
     assert [line["replay_updates"] for line in read_lines(tmp_path / "metrics.jsonl")] in ([0], [1])
+
+
+def test_the_entropy_cost_falls_geometrically_over_the_budget():
+    values = {"entropy_cost": 0.8, "entropy_decay": 0.25, "trust_region": False}
+    learner, (unroll,) = learner_and_unrolls(env=task("Vector"), learning_rate=0, **values)
+    first, middle, last = (learner.update(unroll, spent) for spent in (0, 0.5, 1))
+    # The loss holds −π·∇H = 1 − H times the cost, which is 0.8, 0.4 and 0.2.
+    falls = [(first["loss"] - later["loss"]) / (1 - first["entropy"]) for later in (middle, last)]
+    np.testing.assert_allclose(falls, [0.4, 0.6], rtol=1e-3)

@@ -3,7 +3,7 @@ import pytest
 
 from impala_tf.learner import ImpalaLearner
 from rl_core.trajectory import LAST, select_environments
-from tests.harness import make_actor, small_network, task, unrolls_through_reverb
+from tests.harness import make_actor, small_network, task, transported_unrolls
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ from tests.harness import make_actor, small_network, task, unrolls_through_rever
 def test_importance_weights_are_1_until_the_weights_change(values):
     settings, network = small_network(**values, learning_rate=0.1)
     learner = ImpalaLearner(network, settings)
-    unrolls = unrolls_through_reverb(settings, network, count=4)
+    unrolls = transported_unrolls(settings, network, count=4)
     assert any((unroll.steps.step_type[1:-1] == LAST).any() for unroll in unrolls)
     for unroll in unrolls:
         policy = network(unroll.steps, unroll.initial_state).policy
@@ -39,7 +39,7 @@ def test_importance_weights_are_1_until_the_weights_change(values):
 def test_the_update_is_traced_once_and_the_rate_still_anneals():
     settings, network = small_network(env=task("Vector"), recurrent=True, learning_rate=0.004)
     learner = ImpalaLearner(network, settings)
-    unrolls = unrolls_through_reverb(settings, network, count=3)
+    unrolls = transported_unrolls(settings, network, count=3)
     rates = [
         learner.update(unroll, spent)["learning_rate"]
         for unroll, spent in zip(unrolls, [0, 0.25, 1], strict=True)
@@ -68,7 +68,7 @@ def test_replayed_unrolls_join_the_batch_but_not_the_statistics():
     }
     settings, network = small_network(**values, replayed_unrolls=6)
     learner = ImpalaLearner(network, settings)
-    fresh, old = unrolls_through_reverb(settings, network, count=2)
+    fresh, old = transported_unrolls(settings, network, count=2)
     columns = [3, 1, 1, 0, 2, 3]
     # The loss is a sum, so the batch's is that of its unrolls, each on its own.
     parts = [fresh, *(select_environments(old, [column]) for column in columns)]

@@ -18,6 +18,7 @@ import pytest
 from scripts.flag_reference import reference
 from tests.harness import read_lines, task
 from tests.processes import command, run
+from tests.stacks import HAS_REVERB
 
 CARTPOLE = ["--flagfile=cartpole.flags", "--log_seconds=0.2"]
 
@@ -47,8 +48,11 @@ def test_train_evaluate_and_export(tmp_path):
     export = run("export", f"--run_dir={folder}", f"--export_dir={shipped}")
     assert (export.returncode, export.stderr) == (0, "")
     export = run("export", f"--run_dir={folder}", "--checkpoint=best", "--format=tf_agents")
-    assert (export.returncode, export.stderr) == (0, "") and "-best" in export.stdout
-    assert (folder / "export_tf_agents" / "policy_specs.pbtxt").exists()
+    if HAS_REVERB:
+        assert (export.returncode, export.stderr) == (0, "") and "-best" in export.stdout
+        assert (folder / "export_tf_agents" / "policy_specs.pbtxt").exists()
+    else:
+        assert export.returncode == 2 and "--format=tf_agents needs TF-Agents" in export.stderr
 
     shutil.rmtree(folder)
     alone = run("evaluate", f"--export_dir={shipped}", "--episodes=5", "--greedy")
@@ -153,7 +157,7 @@ def test_a_terminal_gets_a_bar_and_a_run_gets_a_folder_under_runs(tmp_path):
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
-        ("impala", ["--env=Blackjack-v1"], "Tuple observation space"),
+        ("impala", ["--env=CartPole-v1", "--env_kwargs.length=2"], "length"),
         ("impala", ["--discount=2"], "at most 1"),
         ("evaluate", [], "has no run.json"),
         ("benchmark", ["--algorithm=dqn"], "must be one of"),

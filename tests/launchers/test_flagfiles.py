@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from launchers.algorithms import DEFAULTS
 from launchers.command_line import parse_settings
-from launchers.flagfiles import MAX_BYTES
 from rl_core.errors import InputError
 from rl_core.settings.fields import options, override
+from rl_core.settings.flagfiles import MAX_BYTES
 from rl_core.settings.text import as_flagfile
 from rl_core.system.files import local_path
 from tests.processes import run

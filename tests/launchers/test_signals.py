@@ -2,13 +2,17 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
+import subprocess
+import sys
+import time
 
 import psutil
 import pytest
 
-from tests.harness import read_lines, task
+from tests.harness import read_lines, task, user_task
 from tests.processes import command, latest, run, wait_until
 
 pytestmark = pytest.mark.slow
@@ -116,3 +120,23 @@ def test_evaluation_stops_on_a_signal_and_names_a_failing_environment(tmp_path, 
     process.wait_to_say("stepping")
     process.terminate()
     assert process.wait(15) == 143 and not (export / "evaluation.json").exists()
+
+
+@pytest.mark.parametrize("redirection", [">&- 2>&-", "2>&1 | head -n 1"])
+def test_training_goes_on_without_anywhere_to_print(tmp_path, redirection):
+    flags = [f"--env={user_task('Talkative')}", f"--run_dir={tmp_path}", "--total_frames=2000"]
+    line = f"set -o pipefail; {shlex.join(command('impala', *flags))} {redirection}"
+    assert subprocess.run(["bash", "-c", line], timeout=300).returncode == 0
+    assert read_lines(tmp_path / "metrics.jsonl")[-1]["frames"] >= 2000 and (tmp_path / "export").exists()
+
+
+def test_a_pause_does_not_count_as_running_time(start):
+    program = (
+        "import signal, time; from rl_core.system.timing import running_time as now; first = now(); "
+        "time.sleep(1.5); signal.raise_signal(signal.SIGSTOP); print(now() - first)"
+    )
+    started, process = time.monotonic(), start([sys.executable, "-c", program])
+    process.wait_until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
+    time.sleep(3)
+    process.send_signal(signal.SIGCONT)
+    assert process.wait() == 0 and 0.5 < float(process.output) < time.monotonic() - started - 2.5

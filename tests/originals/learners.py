@@ -6,6 +6,7 @@ import numpy as np
 
 from rl_core.environments.specs import DiscreteActions, EnvironmentSpec, ObservationSpec
 from rl_core.settings.fields import override
+from rl_core.stack import as_tf_variable
 
 
 def make_learner(algorithm, defaults, recording, observation, action):
@@ -30,7 +31,7 @@ class Weights:
         self._variables = {}
         for part, layer in parts.items():
             names = [f"{name}/{kind}" for name in _layers_of(part, values) for kind in ("kernel", "bias")]
-            ours = layer.trainable_variables
+            ours = [as_tf_variable(weight) for weight in layer.trainable_variables]
             assert len(names) == len(ours), f"Our {part} has {len(ours)} weights. The recording has {names}."
             self._variables.update(zip(names, ours, strict=True))
         unplaced = sorted(values.keys() - self._variables.keys())
@@ -45,7 +46,7 @@ class Weights:
         """Names `arrays`, which has one array for each trainable variable of `model`."""
         names = {variable.ref(): name for name, variable in self._variables.items()}
         pairs = zip(model.trainable_variables, arrays, strict=True)
-        return {names[variable.ref()]: array for variable, array in pairs}
+        return {names[as_tf_variable(variable).ref()]: array for variable, array in pairs}
 
 
 def _layers_of(part, values):

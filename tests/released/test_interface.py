@@ -21,6 +21,7 @@ import pytest
 
 import rl_core
 from launchers.command_line import parse_settings
+from tests.stacks import skipped_if_not_installed
 
 CHECKOUT = Path(__file__).parents[2]
 RELEASED = json.loads((CHECKOUT / "tests" / "data" / "format_1" / "interface.json").read_text())
@@ -43,7 +44,9 @@ FLAGS, SETTINGS = by_owner("flags"), by_owner("settings")
 
 def find(path):
     """The object at a dotted path, as `import` and attribute access give it."""
-    return pkgutil.resolve_name(path)
+    with skipped_if_not_installed():
+        importlib.import_module("rl_core.adapters" if path.startswith("rl_core.adapters") else "rl_core")
+        return pkgutil.resolve_name(path)
 
 
 def parameters_of(function):
@@ -105,13 +108,13 @@ def assert_reads(launcher, *flags):
 
 @pytest.mark.parametrize("module", RELEASED["modules"])
 def test_a_module_imports(module):
-    assert inspect.ismodule(importlib.import_module(module))
+    assert inspect.ismodule(find(module))
 
 
 @pytest.mark.parametrize("package", RELEASED["exports"])
 def test_a_package_exports_what_it_did(package):
-    module = importlib.import_module(package)
-    assert set(RELEASED["exports"][package]) <= {name for name in module.__all__ if hasattr(module, name)}
+    assert set(RELEASED["exports"][package]) <= set(find(package).__all__)
+    assert all(find(f"{package}.{name}") for name in RELEASED["exports"][package])
 
 
 @pytest.mark.parametrize("path", RELEASED["parameters"])

@@ -67,7 +67,7 @@ def test_the_same_command_resumes_a_run_of_the_earlier_pong_flags(tmp_path):
     assert ": shallow, " in output and "Done after" in output
     assert "--total_frames=600" in output and "--entropy" not in output
     with pytest.raises(InputError, match="cannot be resumed with --network=tiny"):
-        train_pong("--entropy_decay=1")
+        train_pong("--network=tiny")
 
 
 def test_a_population_of_the_earlier_pong_flags_keeps_them(tmp_path):
@@ -86,9 +86,9 @@ def test_a_population_of_the_earlier_pong_flags_keeps_them(tmp_path):
 @pytest.mark.parametrize("own", ["--seed=4", "--network=nature", "--entropy_cost=0.01"])
 def test_a_sweep_of_the_earlier_pong_flags_goes_on_with_them(tmp_path, own):
     def runs(*flags):
-        return read_study(["--base=pong.flags", "--vary=discount=0.9,0.99", *flags, own]).runs
+        study = ["--base=pong.flags", "--vary=discount=0.9,0.99", f"--sweep_dir={tmp_path}"]
+        return fit_to_stored_sweep(tmp_path, read_study([*study, *flags, own]).runs, print)
 
-    today = runs("--seeds=2")
-    assert fit_to_stored_sweep(tmp_path, today, print) == today
+    today, earlier = runs("--seeds=2"), runs("--seeds=2", *EARLIER_PONG)
     record_runs(tmp_path, "impala", runs("--seeds=1", *EARLIER_PONG))
-    assert fit_to_stored_sweep(tmp_path, today, print) == runs("--seeds=2", *EARLIER_PONG) != today
+    assert runs("--seeds=2") == earlier != today

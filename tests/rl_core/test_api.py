@@ -2,8 +2,8 @@ import importlib
 import shutil
 
 import gymnasium
+import keras
 import pytest
-import tensorflow as tf
 
 import acer_tf
 import impala_tf
@@ -12,18 +12,21 @@ from launchers.command_line import parse_settings
 from rl_core import InputError, evaluate, load_export
 from rl_core.environments.factory import describe_environment
 from rl_core.settings.fields import override
-from rl_core.settings.presets import packaged_folder, preset_values
+from rl_core.settings.flagfiles import packaged_folder
+from rl_core.settings.presets import preset_values
 from rl_core.settings.training import EnvironmentSettings
 from rl_core.storage.checkpoints import Checkpoints
 from rl_core.storage.record import read_record
 from tests import tasks
 from tests.harness import SMALL, same_weights, small_run, task
+from tests.stacks import skipped_if_not_installed
 
 
 @pytest.mark.parametrize("package", ["impala_tf", "acer_tf", "rnd_tf", "rl_core", "rl_core.adapters"])
 def test_every_public_name_is_there(package):
-    module = importlib.import_module(package)
-    assert module.__all__ and all(getattr(module, name).__name__ == name for name in module.__all__)
+    with skipped_if_not_installed():
+        module = importlib.import_module(package)
+        assert module.__all__ and all(getattr(module, name).__name__ == name for name in module.__all__)
     assert not hasattr(module, "nonsense")
 
 
@@ -38,7 +41,7 @@ def test_a_preset_is_its_flagfile(algorithm):
 
 @pytest.mark.parametrize(
     ("env", "network", "frames"),
-    [("pong", "deep", 200e6), (task("Vector"), "mlp", 600e3), (task("Colour"), None, 600e3)],
+    [("pong", "deep", 200e6), (task("Vector"), None, 300e3), (task("Colour"), None, 300e3)],
 )
 def test_the_default_preset_suits_the_environment(env, network, frames):
     from impala_tf.agent import LIBRARY
@@ -49,7 +52,7 @@ def test_the_default_preset_suits_the_environment(env, network, frames):
 
 def test_lambdas_train_resume_and_load(tmp_path):
     def arguments():
-        return {"env": lambda: tasks.Target(), "network": lambda: tf.keras.layers.Dense(7, "tanh")}
+        return {"env": lambda: tasks.Target(), "network": lambda: keras.layers.Dense(7, "tanh")}
 
     impala_tf.train(**arguments(), run_dir=tmp_path, **SMALL)
     policy = impala_tf.train(**arguments(), run_dir=tmp_path, **SMALL | {"total_frames": 400})
@@ -87,7 +90,7 @@ SHARED = tasks.Constant()
         ({"env": tasks.Noise}, "must need no arguments"),
         ({"env": lambda: "CartPole-v1"}, "returned str"),
         ({"env": lambda: SHARED}, "one environment twice"),
-        ({"network": tf.keras.layers.Dense(3)}, "instance of Dense"),
+        ({"network": keras.layers.Dense(3)}, "instance of Dense"),
         ({"preset": "cartpol"}, "Did you mean cartpole"),
         ({"learning_rat": 0.1}, "Did you mean learning_rate"),
     ],

@@ -3,12 +3,14 @@ import importlib
 import pytest
 
 from rl_core.moved import MOVED
+from tests.stacks import skipped_if_not_installed
 
 
 @pytest.mark.parametrize("old", [name for name, homes in MOVED.items() if homes])
 def test_an_old_path_gives_the_objects_of_the_new_one(old):
     for home in MOVED[old]:
-        new = importlib.import_module(f"rl_core.{home}")
+        with skipped_if_not_installed():
+            new = importlib.import_module(f"rl_core.{home}")
         defined = {name: x for name, x in vars(new).items() if getattr(x, "__module__", "") == new.__name__}
         public = {name: value for name, value in defined.items() if not name.startswith("_")}
         assert public and public.items() <= vars(importlib.import_module(old)).items()

@@ -16,7 +16,7 @@ from tests.harness import (
     small_network,
     small_run,
     task,
-    unrolls_through_reverb,
+    transported_unrolls,
 )
 
 
@@ -44,7 +44,7 @@ def test_with_unchanged_weights_every_ratio_is_one(env, recurrent):
         clip_range=1e-4,
     )
     learner = RndLearner(network, settings)
-    for unroll in unrolls_through_reverb(settings, network, count=4):
+    for unroll in transported_unrolls(settings, network, count=4):
         assert learner.update(unroll, 0)["clipped_share"] == 0
 
 
@@ -52,7 +52,7 @@ def test_the_predictor_sees_only_its_draws_of_the_newest_next_frames():
     values = {"network": "mlp", "bonus_network": "mlp", "epochs": 3, "predictor_share": 0.4}
     learner, [unroll] = learner_and_unrolls(env="breakout", **values)
     bonus = learner.exploration.bonus
-    scored, trained = spy(bonus, "errors"), spy(bonus, "train")
+    scored, trained = spy(bonus, "errors"), spy(bonus, "descend")
     learner.update(unroll, 0)
     [(frames,)] = scored
     np.testing.assert_array_equal(frames, unroll.steps.observation[1:, :, -1])
@@ -140,7 +140,7 @@ def test_pure_exploration_ignores_the_reward():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("sampler", SAMPLERS)
-def test_a_run_logs_its_buffer_and_says_that_it_refills(tmp_path, sampler):
+def test_a_run_logs_its_buffer_and_restores_it(tmp_path, sampler):
     values = {"env": task("Offset"), "sampler": sampler, "buffer_rollouts": 3, "log_seconds": 0}
     small_run(tmp_path, "rnd", **values)
     line = read_lines(tmp_path / "metrics.jsonl")[-1]
@@ -151,7 +151,7 @@ def test_a_run_logs_its_buffer_and_says_that_it_refills(tmp_path, sampler):
     if sampler == "per_v2":
         output = io.StringIO()
         small_run(tmp_path, "rnd", output=output, total_frames=300, **values)
-        assert "it refills" in output.getvalue() and "Warming up" not in output.getvalue()
+        assert "The buffer is restored" in output.getvalue() and "Warming up" not in output.getvalue()
 
 
 def test_a_run_stopped_while_warming_up_starts_afresh(tmp_path):
@@ -180,3 +180,13 @@ def test_settings_that_cannot_work_are_refused_before_anything_is_written(tmp_pa
     with pytest.raises(InputError, match=message):
         small_run(tmp_path / "run", "rnd", env=task("Vector"), **values)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_entropy_cost_falls_geometrically_over_the_budget():
+    values = {"entropy_cost": 0.8, "entropy_decay": 0.25, "value_cost": 0, "intrinsic_coefficient": 0}
+    learner, (unroll,) = learner_and_unrolls(learning_rate=0, epochs=1, minibatches=1, **values)
+    for spent, cost in [(0, 0.8), (0.5, 0.4), (1, 0.2)]:
+        metrics = learner.update(unroll, spent)
+        assert (metrics["policy_loss"] - metrics["loss"]) / metrics["entropy"] == pytest.approx(
+            cost, rel=1e-4
+        )

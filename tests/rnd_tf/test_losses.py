@@ -36,6 +36,21 @@ def test_targets_by_hand(is_terminal, extrinsic):
     np.testing.assert_allclose(targets.returns.intrinsic, intrinsic + column([2, 0, 4]))
 
 
+@pytest.mark.parametrize(
+    ("discounts", "advantages"),
+    [([0.9, 0.9, 0.9], [-0.25, 3, 0]), ([0.9, 0, 0.9], [-0.75, 1, 0]), ([0, 0.9, 0.9], [-0.25, 3, 0])],
+    ids=["time limit", "game over", "lost life"],
+)
+def test_an_episodic_bonus_is_cut_only_where_the_episode_terminates(discounts, advantages):
+    settings = PpoSettings(extrinsic_coefficient=0, gae_lambda=0.5)
+    values = Streams(tf.constant(column([1, 2, 3, 4])), tf.constant(column([2, 0, 4, 2])))
+    transitions = TRANSITIONS._replace(discounts=column(discounts))
+    targets = ppo_targets(
+        values, transitions, tf.constant(column([1, 1, 5])), 0.5, settings, is_episodic=True
+    )
+    np.testing.assert_allclose(targets.advantages, column(advantages))
+
+
 def loss_and_gradients(probabilities, advantages, **settings):
     """The action taken has probability 0.5 under μ, and `probabilities` under π."""
     logits = tf.Variable(np.log([[[p, 1 - p]] for p in probabilities]))

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -112,7 +113,7 @@ def test_on_atari_the_bonus_sees_one_frame_and_the_first_batch_standardises_pixe
 @pytest.mark.slow
 def test_an_agent_takes_tf_agents_own_environments():
     env = suite_gym.load("MountainCarContinuous-v0")
-    agent = make_agent(ImpalaAgent, env, network=lambda: tf.keras.layers.Dense(3))
+    agent = make_agent(ImpalaAgent, env, network=lambda: keras.layers.Dense(3))
     action = PyTFEagerPolicy(agent.policy).action(env.reset()).action
     assert env.action_spec().check_array(action) and env.step(action).is_mid()
 
@@ -137,7 +138,6 @@ def test_a_policy_works_with_graph_drivers_metrics_and_wrappers(name):
         (AcerAgent, "CartPole-v1", {"replay_ratio": 2.0}, "your loop decides replay_ratio"),
         (RndAgent, "CartPole-v1", {"sampler": "per"}, "has no buffer"),
         (ImpalaAgent, "CartPole-v1", {"anneal_learning_rate": True}, "pass anneal_steps"),
-        (ImpalaAgent, "Blackjack-v1", {}, "must be one array"),
     ],
 )
 def test_what_an_agent_cannot_do_is_refused(kind, env, settings, message):

@@ -21,7 +21,7 @@ from tests.harness import task
         "Pendulum-v1",
         "FrozenLake-v1",
         "Blackjack-v1",
-        *map(task, tasks.SPACES | tasks.UNSUPPORTED),
+        *map(task, tasks.SPACES),
     ],
 )
 def test_gymnasium_environments_are_valid(env, batch_size):

@@ -1,8 +1,8 @@
 import dataclasses
 
+import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from gymnasium import spaces
 
 from rl_core.bonuses.rnd import RndBonus
@@ -14,7 +14,7 @@ SPACE = spaces.Box(-9, 9, (6,))
 
 
 def make_bonus(space=SPACE, **settings):
-    tf.keras.utils.set_random_seed(0)
+    keras.utils.set_random_seed(0)
     return RndBonus(
         space,
         BonusSettings(bonus_features=32, **settings),
@@ -84,7 +84,7 @@ def test_shards_leave_the_errors_unchanged(count):
     space = spaces.Box(0, 255, (36, 36), np.uint8)
     frames, results = np.random.default_rng(0).integers(256, size=(count, 36, 36)), []
     for shards in (1, 3):
-        tf.keras.utils.set_random_seed(0)
+        keras.utils.set_random_seed(0)
         bonus = RndBonus(space, BonusSettings(bonus_features=8), shards=shards)
         results.append([bonus.train(frames), bonus.errors(frames)])
     np.testing.assert_allclose(*results, rtol=1e-3)

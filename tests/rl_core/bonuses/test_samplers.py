@@ -1,4 +1,4 @@
-"""Each sampler on a real Reverb server. A frame here is its own serial number."""
+"""Each sampler on each back end. A frame here is its own serial number."""
 
 import contextlib
 
@@ -14,10 +14,13 @@ LENGTH, ENVIRONMENTS, STEPS = 3, 2, 6
 DRAWS = 6000
 
 
-def opened(name, rollouts, **settings):
-    return contextlib.closing(
-        make_sampler(PredictorSettings(sampler=name, buffer_rollouts=rollouts, **settings), STEPS, seed=0)
-    )
+@pytest.fixture
+def opened(back_end):
+    def open_sampler(name, rollouts, **values):
+        settings = PredictorSettings(sampler=name, buffer_rollouts=rollouts, **values)
+        return contextlib.closing(make_sampler(settings, STEPS, seed=0, transport=back_end))
+
+    return open_sampler
 
 
 def add(sampler, errors=(0,) * STEPS):
@@ -43,7 +46,7 @@ def assert_draws_follow(sampler, weights):
 
 
 @pytest.mark.parametrize("rollouts", [1, 3])
-def test_uniform(rollouts):
+def test_uniform(opened, rollouts):
     with opened("uniform", rollouts) as sampler:
         for _ in range(5):
             add(sampler, errors=range(STEPS))
@@ -51,7 +54,7 @@ def test_uniform(rollouts):
 
 
 @pytest.mark.parametrize("added", [2, 3001])
-def test_exponential(added):
+def test_exponential(opened, added):
     with opened("exponential", 3, age_decay=0.9) as sampler:
         for _ in range(added):
             add(sampler)
@@ -63,7 +66,7 @@ def test_exponential(added):
         )
 
 
-def test_proportional():
+def test_proportional(opened):
     with opened("proportional", 2, priority_exponent=0.7, priority_epsilon=0.5) as sampler:
         errors = {serial: serial % 5 for serial in range(18)}
         for start in (0, 6, 12):
@@ -74,7 +77,7 @@ def test_proportional():
 
 
 @pytest.mark.parametrize(("rule", "new_priority"), [("buffer", 5), ("measured", 3)])
-def test_per(rule, new_priority):
+def test_per(opened, rule, new_priority):
     with opened("per", 2, priority_exponent=0.8, priority_epsilon=0.25, max_priority=rule) as sampler:
         add(sampler, errors=[9] * 6)
         measure(sampler, {0: 4.75, 1: 0})
@@ -88,7 +91,7 @@ def test_per(rule, new_priority):
         assert_draws_follow(sampler, {serial: p**0.8 for serial, p in enumerate(priorities, start=6)})
 
 
-def test_per_v2_evicts_the_lowest_priorities_and_the_oldest_among_ties():
+def test_per_v2_evicts_the_lowest_priorities_and_the_oldest_among_ties(opened):
     with opened("per_v2", 2, priority_exponent=0.5, priority_epsilon=0.25) as sampler:
         add(sampler)
         add(sampler)
@@ -101,7 +104,7 @@ def test_per_v2_evicts_the_lowest_priorities_and_the_oldest_among_ties():
 
 
 @pytest.mark.parametrize("rule", ["buffer", "measured"])
-def test_per_v2_evicts_exactly_the_lowest_over_many_rollouts(rule):
+def test_per_v2_evicts_exactly_the_lowest_over_many_rollouts(opened, rule):
     generator, priorities = np.random.default_rng(0), {}
     with opened("per_v2", 3, priority_exponent=0, priority_epsilon=0.5, max_priority=rule) as sampler:
         for rollout in range(40):
@@ -120,7 +123,7 @@ def test_per_v2_evicts_exactly_the_lowest_over_many_rollouts(rule):
 
 @pytest.mark.parametrize("name", SAMPLERS)
 @pytest.mark.parametrize("frame", [np.zeros((5, 3), np.uint8), np.zeros(3, np.float32), np.int64(0)], ids=str)
-def test_frames_come_back_as_they_went_in(name, frame):
+def test_frames_come_back_as_they_went_in(opened, name, frame):
     frames = np.random.default_rng(0).uniform(0, 255, (STEPS, *frame.shape)).astype(frame.dtype)
     with opened(name, 2) as sampler:
         sampler.add(frames.reshape(LENGTH, ENVIRONMENTS, *frame.shape), np.ones((LENGTH, ENVIRONMENTS)))

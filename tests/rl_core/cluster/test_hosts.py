@@ -5,8 +5,9 @@ import pytest
 from rl_core.storage.log_reading import read_lines
 from tests.hosts import network
 from tests.processes import command, latest
+from tests.stacks import needs_old_stack
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, needs_old_stack]
 
 FLAGS = ["--flagfile=cartpole.flags", "--envs_per_actor=11", "--log_seconds=0.2"]
 

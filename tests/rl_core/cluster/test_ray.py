@@ -14,6 +14,7 @@ import pytest
 from tests.harness import task
 from tests.hosts import network
 from tests.processes import command, latest, starter, wait_until
+from tests.stacks import needs_old_stack
 
 pytest.importorskip("ray")
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ray")]
@@ -68,6 +69,7 @@ def test_a_sweep_runs_on_the_cluster_and_lists_what_failed(hosts, tmp_path):
     assert (tmp_path / "env=CartPole-v1" / "seed-1" / "export").exists()
 
 
+@needs_old_stack
 def test_a_run_loses_a_node_and_finishes(hosts, tmp_path, start):
     folder = tmp_path / "run"
     flags = ["--flagfile=cartpole.flags", "--num_actors=3", "--envs_per_actor=11", "--log_seconds=0.2"]
@@ -94,6 +96,7 @@ def test_a_run_loses_a_node_and_finishes(hosts, tmp_path, start):
     wait_until(lambda: not any(map(tasks_on, hosts)), "Ray to clean up", 30)
 
 
+@needs_old_stack
 def test_a_head_that_is_not_there_is_named(tmp_path):
     flags = ["--flagfile=cartpole.flags", "--cluster=ray", "--address=127.0.0.1:1", f"--run_dir={tmp_path}"]
     with network(1) as (host,):

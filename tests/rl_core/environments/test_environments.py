@@ -73,9 +73,8 @@ def test_box_actions_are_scaled_and_clipped_for_the_environment_only():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        (task("DictObservation"), "Dict observation space"),
-        (task("MultiDiscreteAction"), "MultiDiscrete action space"),
-        ("Blackjack-v1", "Tuple observation space"),  # Also the name of an Atari game.
+        (task("TextObservation"), "has no Box, Discrete, MultiDiscrete or MultiBinary"),
+        (task("TextAction"), r"action\[1\] is a Text space"),
         ("CartPol-v1", "Did you mean CartPole-v1"),
         ("brekout", "Did you mean breakout"),
         ("no_such_module:Task-v0", "importing 'no_such_module' failed"),

@@ -4,10 +4,10 @@ import gymnasium
 import numpy as np
 import pytest
 
-from rl_core.environments import extras, specs
+from rl_core.environments import extras
 from rl_core.environments.rooms import NO_ROOM
 from rl_core.trajectory import Unroll, join_environments, select_environments
-from tests.harness import small_network, unrolls_through_reverb
+from tests.harness import small_network, transported_unrolls
 
 
 class Clock(gymnasium.Env):
@@ -37,12 +37,14 @@ for name in ("Clock-v0", "OtherClock-v0"):
 
 @pytest.fixture(autouse=True)
 def hands(monkeypatch):
-    monkeypatch.setattr(specs, "EXTRAS", [*extras.EXTRAS, extras.Extra("hands", np.float32, (2,), missing=9)])
+    monkeypatch.setattr(
+        extras, "EXTRAS", [*extras.EXTRAS, extras.Extra("hands", np.float32, (2,), missing=9)]
+    )
 
 
 @pytest.mark.parametrize("env", ["Clock-v0", "Clock-v0,OtherClock-v0"])
 def test_an_extra_stays_beside_its_observation_through_the_transport_and_batching(env):
-    first, second = unrolls_through_reverb(*small_network(env=env), count=2)
+    first, second = transported_unrolls(*small_network(env=env), count=2)
     batch = select_environments(join_environments(first, second), [7, 0, 4])
     counts = batch.steps.observation
     assert counts[..., 0].T.tolist() == [[1, 2, 3, 0, 1, 2], [0, 1, 2, 3, 0, 1], [1, 2, 3, 0, 1, 2]]
@@ -51,12 +53,12 @@ def test_an_extra_stays_beside_its_observation_through_the_transport_and_batchin
 
 
 def test_a_game_that_lacks_an_extra_has_its_missing_value():
-    (unroll,) = unrolls_through_reverb(*small_network(env="pong", envs_per_actor=1, batch_size=1), count=1)
+    (unroll,) = transported_unrolls(*small_network(env="pong", envs_per_actor=1, batch_size=1), count=1)
     np.testing.assert_array_equal(unroll.extras["hands"], np.full((6, 1, 2), 9, np.float32), strict=True)
 
 
 def test_rooms_can_be_passed_and_read_as_in_version_1():
-    (unroll,) = unrolls_through_reverb(*small_network(env="Clock-v0"), count=1)
+    (unroll,) = transported_unrolls(*small_network(env="Clock-v0"), count=1)
     rooms, fields = np.arange(24).reshape(6, 4), unroll._asdict()
     del fields["extras"]
     for old in (

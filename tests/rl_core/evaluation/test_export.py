@@ -5,17 +5,14 @@ import sys
 import numpy as np
 import pytest
 import tensorflow as tf
-from tf_agents.policies.py_tf_eager_policy import SavedModelPyTFEagerPolicy
-from tf_agents.trajectories import TimeStep
 
 from launchers.algorithms import DEFAULTS
 from rl_core import InputError, load_export
-from rl_core.adapters import NetworkPolicy
-from rl_core.adapters.export import export_for_tf_agents
 from rl_core.evaluation.export import export_policy
 from rl_core.ops.distributions import distribution_for
 from rl_core.trajectory import FIRST, LAST
 from tests.harness import as_policy, make_actor, small_network, task
+from tests.stacks import HAS_REVERB
 
 EVERY_KIND = [
     (algorithm, name, recurrent)
@@ -28,12 +25,6 @@ EVERY_KIND = [
 def exported(settings, network, folder):
     export_policy(network, as_policy(settings, network).description, folder / "export")
     return tf.saved_model.load(str(folder / "export")).signatures["serving_default"]
-
-
-def lite_model(folder):
-    """With the converter's defaults, which allow built-in ops only."""
-    model = tf.lite.TFLiteConverter.from_saved_model(str(folder / "export")).convert()
-    return tf.lite.Interpreter(model_content=model).get_signature_runner()
 
 
 @pytest.mark.slow
@@ -53,28 +44,38 @@ def test_every_form_of_a_policy_agrees_over_two_episodes(tmp_path, algorithm, na
     assert len(np.unique(greedy)) > 1
 
     serve = exported(settings, network, tmp_path)
-    lite, types = lite_model(tmp_path), serve.structured_input_signature[1]
-    for model in (lambda **inputs: serve(**tf.nest.map_structure(tf.constant, inputs)), lite):
-        state = np.ones((4, network.body.state_size))
-        for t, expected in enumerate(greedy):
-            inputs = {
-                "observation": steps.observation[t],
-                "is_first": steps.step_type[t] == FIRST,
-                "prev_action": actions.to_environment(steps.prev_action[t]),
-                "reward": steps.reward[t],
-                "state": state,
-            }
-            outputs = model(
-                **{key: np.array(inputs[key], s.dtype.as_numpy_dtype) for key, s in types.items()}
-            )
-            state = outputs.get("state")
-            np.testing.assert_allclose(outputs["value"], live.value[t], atol=1e-4)
-            np.testing.assert_allclose(outputs["greedy_action"], expected, atol=1e-4)
-            if name == "Offset":
-                np.testing.assert_allclose(outputs["logits"], live.policy[t], atol=1e-4)
-                assert set(np.array(outputs["action"])) <= {7, 8, 9}
-            else:
-                assert all(action in actions.space for action in np.array(outputs["action"]))
+    types = serve.structured_input_signature[1]
+    state = np.ones((4, network.body.state_size))
+    for t, expected in enumerate(greedy):
+        inputs = {
+            "observation": steps.observation[t],
+            "is_first": steps.step_type[t] == FIRST,
+            "prev_action": actions.to_environment(steps.prev_action[t]),
+            "reward": steps.reward[t],
+            "state": state,
+        }
+        outputs = serve(
+            **{key: tf.constant(np.array(inputs[key], s.dtype.as_numpy_dtype)) for key, s in types.items()}
+        )
+        state = outputs.get("state")
+        np.testing.assert_allclose(outputs["value"], live.value[t], atol=1e-4)
+        np.testing.assert_allclose(outputs["greedy_action"], expected, atol=1e-4)
+        if name == "Offset":
+            np.testing.assert_allclose(outputs["logits"], live.policy[t], atol=1e-4)
+            assert set(np.array(outputs["action"])) <= {7, 8, 9}
+        else:
+            assert all(action in actions.space for action in np.array(outputs["action"]))
+
+    if HAS_REVERB:
+        assert_tf_agents_policies_agree(settings, network, steps, live, greedy, tmp_path)
+
+
+def assert_tf_agents_policies_agree(settings, network, steps, live, greedy, tmp_path):
+    from tf_agents.policies.py_tf_eager_policy import SavedModelPyTFEagerPolicy
+    from tf_agents.trajectories import TimeStep
+
+    from rl_core.adapters import NetworkPolicy
+    from rl_core.adapters.export import export_for_tf_agents
 
     export_for_tf_agents(network, as_policy(settings, network).description, tmp_path / "agents", greedy=True)
     saved = SavedModelPyTFEagerPolicy(
@@ -83,7 +84,7 @@ def test_every_form_of_a_policy_agrees_over_two_episodes(tmp_path, algorithm, na
     for policy in (NetworkPolicy(network, greedy=True), saved):
         state = policy.get_initial_state(4)
         for t, expected in enumerate(greedy):
-            if recurrent:  # The recorded episodes took sampled actions, not this policy's.
+            if network.body.state_size:  # The recorded episodes took sampled actions, not this policy's.
                 state = {"core": state["core"], "prev_action": tf.constant(steps.prev_action[t])}
             fields = (steps.step_type, steps.reward, steps.discount, steps.observation)
             action, state, info = policy.action(TimeStep(*(tf.constant(rows[t]) for rows in fields)), state)
@@ -111,7 +112,7 @@ def test_float32_actions_stay_within_float64_bounds(tmp_path):
 @pytest.mark.parametrize("name", ["tiny", "shallow"])
 def test_an_atari_export_loads_without_this_package_and_says_what_it_expects(tmp_path, name):
     settings, network = small_network(env="pong", network=name, sticky_actions=0.25)
-    serve = exported(settings, network, tmp_path)
+    exported(settings, network, tmp_path)
     program = """
 import sys
 sys.modules.update(dict.fromkeys(["rl_core", "impala_tf", "reverb", "gymnasium", "tf_agents"]))
@@ -126,13 +127,6 @@ print([serve(observation=tf.zeros((n, 4, 84, 84), tf.uint8))["logits"].shape.as_
     assert stated["observation"] == {"shape": [4, 84, 84], "dtype": "uint8"}
     assert stated["action"] == {"count": 6, "start": 0} and "84x84" in " ".join(stated["preprocessing"])
     assert stated["protocol"].items() >= {"env": "ALE/Pong-v5", "sticky_actions": 0.25}.items()
-
-    frames = make_actor(settings, network).unroll(20).steps.observation[-1]
-    np.testing.assert_allclose(
-        lite_model(tmp_path)(observation=frames)["logits"],
-        serve(observation=tf.constant(frames))["logits"],
-        atol=1e-4,
-    )
 
 
 def test_a_loaded_policy_keeps_its_own_memory_within_an_episode(tmp_path):

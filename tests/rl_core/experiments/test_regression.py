@@ -100,6 +100,15 @@ def test_one_seed_to_a_cell_gives_no_clustered_error():
     assert [term for term, error in errors.items() if np.isfinite(error)] == ["log x"]
 
 
+def test_seeds_that_do_not_differ_get_no_error_by_run():
+    run, x = np.repeat(np.arange(4), 10), np.tile(np.arange(1.0, 11), 4)
+    sampler = np.where(run < 2, "uniform", "per")
+    fit = Fit(Points(run, sampler, np.ones(40, int), x, x + 2 * (run >= 2)), 1)
+    effects, place = fit.coefficients(), fit.terms.index("per")
+    assert effects.value[place] == pytest.approx(2) and effects.independent.error[place] > 0
+    assert np.isnan(effects.clustered.p[place])
+
+
 def test_the_interquartile_mean_and_its_interval():
     scores = np.array([100.0, 3, 1, 4, 5, 9, 2, -50])
     assert interquartile_mean(scores) == (2 + 3 + 4 + 5) / 4 == scipy.stats.trim_mean(scores, 0.25)

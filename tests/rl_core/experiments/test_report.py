@@ -1,5 +1,3 @@
-import csv
-import json
 import os
 import re
 import shutil
@@ -12,35 +10,13 @@ from rl_core.experiments.report.runs import load_runs
 from rl_core.experiments.report.sections import write_report
 from rl_core.settings.fields import scopes
 from rl_core.settings.training import TrainingSettings
-from rl_core.storage.log_reading import sample_lines
 from rl_core.storage.population import Member, Population, Round
+from tests.fake_runs import fake_run, table
 from tests.processes import run
 
 HOSTILE = '=HYPERLINK("x")<img src=x onerror=alert(1)>$\\frac{$'
 
 SCOPES = scopes(TrainingSettings())
-
-
-def write_lines(path, lines):
-    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
-
-
-def fake_run(folder, score, steps=10, figures=lambda step: {}, algorithm="rnd", **settings):
-    """Its episodes score `score` in the end, and it takes a second for 100 frames."""
-    folder.mkdir(parents=True)
-    settings = {"env": "CartPole-v1", "seed": 1, "total_frames": 1000, "score_window": 2} | settings
-    record = {"format_version": 1, "algorithm": algorithm, "settings": settings}
-    (folder / "run.json").write_text(json.dumps(record))
-    times = [{"frames": 100 * step, "seconds": step} for step in range(1, steps + 1)]
-    waits = {"actor_wait_share": 0.25, "learner_wait_share": 0.5}
-    write_lines(folder / "metrics.jsonl", [t | waits | figures(t["seconds"]) for t in times])
-    write_lines(folder / "episodes.jsonl", [t | {"return": score * min(1, t["seconds"] / 8)} for t in times])
-    return folder
-
-
-def table(folder, name):
-    with (folder / f"{name}.csv").open(newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_scores_speed_and_human_scores_are_those_worked_by_hand(tmp_path):
@@ -69,6 +45,9 @@ def test_scores_speed_and_human_scores_are_those_worked_by_hand(tmp_path):
     assert table(output, "threshold")[1]["frames of each"] == "never, 900, never, 600, 200"
     text = page.read_text()
     assert "That holds for 1 of the 2 groups" in text and "format version 7" in text
+    assert ">median time<" in text and ">9 seconds<" in text and ">10 seconds<" in text
+    assert ">hours<" not in text and float(speed["hours"]) == pytest.approx(9.8 / 3600)
+    assert "training episodes in the last tenth of its frames" in text
     assert not re.search(r'(src|href)="(?!data:|#)', text)
     assert text.count("<img") == len(list(output.glob("*.png"))) == 5
 
@@ -143,11 +122,3 @@ def test_a_study_with_one_run_barely_begun_gets_no_regression(tmp_path):
         fake_run(tmp_path / "runs" / sampler, 1.0, steps, **own)
     text = write_report([tmp_path / "runs"], tmp_path / "report")[0].read_text()
     assert "Rooms visited" in text and "Regression" not in text
-
-
-def test_a_long_log_is_sampled_evenly_and_to_its_end(tmp_path):
-    write_lines(tmp_path / "log", [{"n": number} for number in range(10_000, 20_000)])
-    blocks = [[line["n"] for line in block] for block in sample_lines(tmp_path / "log", 4, 2)]
-    assert blocks == [[n, n + 1] for n in (10_000, 12_500, 15_000, 17_500, 19_998)]
-    write_lines(tmp_path / "log", [{"n": number} for number in range(5)])
-    assert sample_lines(tmp_path / "log", 200, 1) == [[{"n": number}] for number in range(5)]

@@ -87,7 +87,7 @@ def test_a_value_never_leaves_the_sweeps_folder():
         (["--vary=mlp_sizes=8,16"], "ambiguous"),
         (["--vary=discount=0.5", "--vary=discount=0.6"], "varied twice"),
         (["--vary=c_bar=1,2"], "c_bar=2: --c_bar=2.0 is above"),
-        (["--sampler=per"], "--algorithm=impala has no flag --sampler"),
+        (["--clip_range=0.1"], "--algorithm=impala has no flag --clip_range"),
         (["--run_dir=here"], "see --sweep_dir"),
         (["--seeds=1M"], "10,000 runs at most"),
     ],

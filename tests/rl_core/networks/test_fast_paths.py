@@ -29,9 +29,9 @@ def test_blocks_and_the_skipped_bootstrap_row_give_the_plain_loss_and_gradient(a
     )
     network.body.track_observations(unroll.steps)
     learner, results = load_algorithm(algorithm).make_learner(network, settings), []
-    assert network.body._takes_blocks and network.body._is_convolutional
+    assert network.body._takes_blocks and network.body._skips_last_row
     for is_fast in (True, False):
-        network.body._takes_blocks = network.body._is_convolutional = is_fast
+        network.body._takes_blocks = network.body._skips_last_row = is_fast
         with tf.GradientTape() as tape:
             loss, _ = learner.loss(unroll)
         results.append([loss, *tape.gradient(loss, network.trainable_variables)])

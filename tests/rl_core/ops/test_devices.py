@@ -1,18 +1,28 @@
 """The GPU path, on two logical CPU devices."""
 
+import contextlib
 import io
+import os
+import subprocess
+import sys
+import time
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework.config import is_op_determinism_enabled
 
 import impala_tf
 from launchers.algorithms import load_algorithm
 from rl_core.acting.policy import ActingPolicy
-from rl_core.errors import InputError
+from rl_core.cluster.pool import open_pool
+from rl_core.cluster.workload import Workload
+from rl_core.errors import InputError, RunError
 from rl_core.evaluation.policy import load_export
 from rl_core.ops import devices
 from rl_core.system import machine
+from rl_core.system.console import Console
+from rl_core.training import loop
 from rl_core.training.resolve import resolve
 from tests.harness import make_actor, read_lines, same_weights, small_network, small_run, small_settings, task
 
@@ -138,9 +148,71 @@ def test_a_gpu_that_is_absent_or_unusable_is_explained(tmp_path, monkeypatch):
         small_network(env=task("Vector"), device="gpu")
     (tmp_path / "nvidia0").touch()
     settings, network = small_network(env=task("Vector"))
-    assert list(devices.describe_devices(network, settings))[1].endswith("'tensorflow[and-cuda]==2.15.1'")
+    warning = list(devices.describe_devices(network, settings))[1]
+    assert (
+        "pip install 'tensorflow[and-cuda]" in warning and ".".join(tf.__version__.split(".")[:2]) in warning
+    )
+    monkeypatch.setattr(machine, "_are_gpus_withheld", True)  # As in a sweep's worker.
+    assert list(devices.describe_devices(network, settings)) == ["Device: the CPU"]
+    monkeypatch.setattr(machine, "_are_gpus_withheld", False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     with pytest.raises(InputError, match="CUDA_VISIBLE_DEVICES= hides it"):
         small_network(env=task("Vector"), device="gpu")
     with pytest.raises(InputError, match="too few for 2 devices"):
         small_network(env=task("Vector"), replicas=2, batch_size=1)
+
+
+@pytest.mark.parametrize(
+    ("synchronous", "network", "xla", "repeats"),
+    [(True, "nature", True, True), (True, "deep", False, True), (False, "deep", True, False)],
+)
+def test_xla_gives_way_where_it_would_keep_a_run_from_repeating(synchronous, network, xla, repeats):
+    spec = small_network(**IMAGES)[1].spec
+    settings = resolve(small_settings(synchronous=synchronous, network=network), spec, cpus=8, gpus=1)
+    assert (settings.model.xla, settings.can_repeat_on_gpu) == (xla, repeats)
+
+
+def test_ops_are_deterministic_while_a_gpu_learns_and_the_export_still_draws(tmp_path, monkeypatch):
+    seen, act = set(), ActingPolicy.act
+    monkeypatch.setattr(loop, "is_on_gpu", lambda network: True)
+    monkeypatch.setattr(ActingPolicy, "act", lambda *all: seen.add(is_op_determinism_enabled()) or act(*all))
+    small_run(tmp_path, env=task("Vector"), synchronous=True)
+    assert seen == {True} and not is_op_determinism_enabled()
+    assert len(set(load_export(tmp_path / "export").respond(np.zeros((200, 4)))["action"].tolist())) == 3
+
+
+@pytest.mark.parametrize("is_on_gpu", [False, True])
+def test_a_slow_first_compilation_is_awaited_on_a_gpu_and_never_blamed_on_the_environment(
+    tmp_path, monkeypatch, is_on_gpu
+):
+    pauses, act = iter([3.0]), ActingPolicy.act
+    monkeypatch.setattr(loop, "is_on_gpu", lambda network: is_on_gpu)
+    monkeypatch.setattr(ActingPolicy, "act", lambda *all: time.sleep(next(pauses, 0)) or act(*all))
+    refused = pytest.raises(RunError, match="the actors' network is slow to compile")
+    with contextlib.nullcontext() if is_on_gpu else refused:
+        assert small_run(tmp_path, env=task("Vector"), stall_seconds=1.0, total_frames=20).finished
+
+
+def test_one_of_several_gpus_is_the_default(monkeypatch):
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [kind] * 5)
+    chosen = [devices.choose_devices(small_settings(replicas=count).run) for count in (None, 4)]
+    assert chosen == [("GPU", 1), ("GPU", 4)]
+
+
+def test_importing_the_package_turns_on_memory_growth_and_turns_off_tf32():
+    names = ["TF_FORCE_GPU_ALLOW_GROWTH", "NVIDIA_TF32_OVERRIDE"]
+    program = f"import os, rl_core; print(*map(os.environ.get, {names}))"
+    others = {name: value for name, value in os.environ.items() if name not in names}
+    for own, expected in [({}, "true 0\n"), ({names[1]: "1"}, "true 1\n")]:
+        assert (
+            subprocess.check_output([sys.executable, "-c", program], env=others | own, text=True) == expected
+        )
+    assert not tf.config.experimental.tensor_float_32_execution_enabled()
+
+
+def test_a_sweep_of_small_networks_says_that_it_leaves_the_gpu_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    output = io.StringIO()
+    workload = Workload(jobs=2, is_convolutional=False, device=None, workers=None, reuses_processes=False)
+    open_pool(small_settings().placement, workload, tmp_path, Console(output)).close()
+    assert "they learn on the CPU. Pass --device=gpu" in output.getvalue()

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -30,7 +31,7 @@ def test_rmsprop_starts_at_1_with_epsilon_inside_the_root():
 
 
 def test_adam_is_the_one_in_keras():
-    weights, reference = tf.Variable([0.0, 0.0]), tf.keras.optimizers.Adam(0.2, epsilon=0.01)
+    weights, reference = tf.Variable([0.0, 0.0]), keras.optimizers.Adam(0.2, epsilon=0.01)
     for gradient in GRADIENTS:
         reference.apply_gradients([(tf.constant(gradient, tf.float32), weights)])
     settings = OptimizerSettings(optimizer="adam", learning_rate=0.2, optimizer_epsilon=0.01)
@@ -55,6 +56,10 @@ def test_annealing_scales_the_step(anneal, share):
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_a_gradient_that_is_not_finite_changes_nothing(bad):
-    after, _ = descend(OptimizerSettings(), [[bad, 1], *GRADIENTS])
-    np.testing.assert_array_equal(after, descend(OptimizerSettings(), GRADIENTS)[0])
+@pytest.mark.parametrize(
+    "values", [{}, {"rmsprop_momentum": 0.5}, {"optimizer": "adam"}, {"max_gradient_norm": 0.0}], ids=str
+)
+def test_a_gradient_that_is_not_finite_changes_nothing(bad, values):
+    settings = OptimizerSettings(**values)
+    after, _ = descend(settings, [[bad, 1], GRADIENTS[0], [1, bad], *GRADIENTS[1:]])
+    np.testing.assert_array_equal(after, descend(settings, GRADIENTS)[0])

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from rl_core.system import machine
@@ -25,5 +23,5 @@ def test_the_cpus_follow_the_affinity_and_the_quota(tmp_path, monkeypatch, own, 
         (tmp_path / name).write_text(f"{text}\n")
     monkeypatch.setattr(machine, "_CGROUP", tmp_path)
     monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(6)))
+    monkeypatch.setattr(machine, "usable_cores", lambda: list(range(6)))
     assert machine.allotted_cpus() == cpus

@@ -13,8 +13,8 @@ from rl_core.transport.base import TableLayout
 from tests.harness import make_actor, small_network, small_transport, task
 
 
-def test_a_full_queue_holds_the_writer_back_and_loses_nothing():
-    settings, network = small_network(env=task("Counting"))
+def test_a_full_queue_holds_the_writer_back_and_loses_nothing(back_end):
+    settings, network = small_network(env=task("Counting"), transport=back_end)
     actor = make_actor(settings, network)
     sent = [actor.unroll(5) for _ in range(2)]
     with small_transport(settings, network) as (transport, writer):
@@ -35,8 +35,8 @@ def test_a_full_queue_holds_the_writer_back_and_loses_nothing():
         assert not queue.wait_for(1, 0.1) and transport.replay is None
 
 
-def test_replay_is_sized_in_steps_starts_late_and_keeps_the_newest():
-    settings, network = small_network(env=task("Counting"))
+def test_replay_is_sized_in_steps_starts_late_and_keeps_the_newest(back_end):
+    settings, network = small_network(env=task("Counting"), transport=back_end)
     actor, ready = make_actor(settings, network), []
     with small_transport(settings, network, ReplayNeeds(60, start_steps=40)) as (transport, writer):
         for version in range(5):
@@ -51,9 +51,9 @@ def test_replay_is_sized_in_steps_starts_late_and_keeps_the_newest():
     assert drawn.policy_version.min() == 2
 
 
-def tables_with(priorities, **layout):
+def tables_with(back_end, priorities, **layout):
     """Each item is ten times its serial number."""
-    tables, serials = open_priority_tables(TableLayout(**layout)), np.arange(len(priorities))
+    tables, serials = open_priority_tables(TableLayout(**layout), back_end), np.arange(len(priorities))
     tables.insert(10 * serials, serials, np.array(priorities, float))
     return contextlib.closing(tables)
 
@@ -66,8 +66,8 @@ def assert_draws_follow(tables, weights):
     assert stats.chisquare([np.sum(drawn.serials == serial) for serial in weights], expected).pvalue > 1e-9
 
 
-def test_draws_follow_the_latest_priorities_to_their_exponent():
-    with tables_with([1, 4, 9], tables=2, capacity=3, exponent=0.5) as tables:
+def test_draws_follow_the_latest_priorities_to_their_exponent(back_end):
+    with tables_with(back_end, [1, 4, 9], tables=2, capacity=3, exponent=0.5) as tables:
         assert_draws_follow(tables, {0: 1, 1: 2, 2: 3})
         drawn = tables.draw(200)
         tables.reprioritise(drawn.keys[drawn.serials == 0][:1], np.array([25.0]))
@@ -77,14 +77,16 @@ def test_draws_follow_the_latest_priorities_to_their_exponent():
 
 
 @pytest.mark.parametrize(("evict_lowest", "kept"), [(False, [1, 2, 3]), (True, [0, 2, 3])])
-def test_a_full_table_drops_its_oldest_or_its_lowest(evict_lowest, kept):
-    with tables_with([5, 1, 1, 7], tables=1, capacity=3, exponent=None, evict_lowest=evict_lowest) as tables:
+def test_a_full_table_drops_its_oldest_or_its_lowest(back_end, evict_lowest, kept):
+    with tables_with(
+        back_end, [5, 1, 1, 7], tables=1, capacity=3, exponent=None, evict_lowest=evict_lowest
+    ) as tables:
         assert_draws_follow(tables, dict.fromkeys(kept, 1))
 
 
 @pytest.mark.parametrize("bad", [-1, np.inf, np.nan])
-def test_a_bad_priority_never_reaches_a_table(bad):
-    with tables_with([1], tables=1, capacity=5, exponent=1.0) as tables:
+def test_a_bad_priority_never_reaches_a_table(back_end, bad):
+    with tables_with(back_end, [1], tables=1, capacity=5, exponent=1.0) as tables:
         with pytest.raises(RunError, match="negative or not finite"):
             tables.insert(np.array([8]), np.array([1]), np.array([bad]))
         with pytest.raises(RunError, match="negative or not finite"):

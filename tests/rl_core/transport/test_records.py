@@ -4,12 +4,12 @@ import tensorflow as tf
 
 from rl_core.trajectory import FIRST, LAST, MID, to_transitions
 from rl_core.transport.records import RecordFormat
-from tests.harness import make_actor, small_network, task, unrolls_through_reverb
+from tests.harness import make_actor, small_network, task, transported_unrolls
 
 
-def test_a_counting_environment_stays_aligned_through_reverb():
-    settings, network = small_network(env=task("Counting"), unroll_length=4)
-    unrolls = unrolls_through_reverb(settings, network, count=16)
+def test_a_counting_environment_stays_aligned_through_the_queue(back_end):
+    settings, network = small_network(transport=back_end, env=task("Counting"), unroll_length=4)
+    unrolls = transported_unrolls(settings, network, count=16)
     for row in (0, -1):
         rows = [(unroll.steps.step_type[row, 0], unroll.steps.discount[row, 0]) for unroll in unrolls]
         assert {(FIRST, 1), (MID, 1), (LAST, 0), (LAST, 1)} == set(rows)

@@ -12,9 +12,9 @@ from tests.hosts import network
 
 SERVER = """
 import sys
-from tests.harness import small_transport, small_network, unrolls_through_reverb
+from tests.harness import small_transport, small_network, transported_unrolls
 settings, network = small_network(env="CartPole-v1", listen=sys.argv[1])
-unrolls_through_reverb(settings, network, count=1)
+transported_unrolls(settings, network, count=1)
 with small_transport(settings, network) as (server, _):
     print(server.port, flush=True)
     sys.stdin.read()

@@ -1,6 +1,6 @@
 import numpy as np
 
-from rnd_tf.ages import age_metrics
+from rl_core.bonuses.ages import age_metrics
 
 
 def test_ages_fall_into_bins_that_widen():
