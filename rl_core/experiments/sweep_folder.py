@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from rl_core.errors import InputError
-from rl_core.settings.fields import flat_values, scopes
+from rl_core.settings.fields import as_setting, flat_values, scopes
 from rl_core.settings.text import describe_change
 from rl_core.settings.training import TrainingSettings
-from rl_core.storage.folder import has_trained, is_export_due
+from rl_core.storage.folder import METRICS, has_trained, is_export_due
 from rl_core.storage.log_reading import last_line
-from rl_core.storage.migrations import as_setting, keep_guesses, keep_initial_values
+from rl_core.storage.migrations import keep_guesses, keep_initial_values
 from rl_core.storage.record import FORMAT_VERSION, require_known_format, with_first_release_values
 from rl_core.storage.resuming import stored_record
 from rl_core.system.files import write_atomically
@@ -35,7 +35,7 @@ def record_runs(folder: Path, algorithm: str, runs: Mapping[str, TrainingSetting
             if not scope_of[flag].adjustable
             and (before := as_setting(stored[name].get(flag, value))) != value
         ]
-        if changes and (folder / name / "metrics.jsonl").exists():
+        if changes and (folder / name / METRICS).exists():
             raise InputError(
                 f"{folder / name} was started with other settings: {', '.join(changes)}. Resume the sweep as "
                 "it was, or choose another --sweep_dir."
@@ -49,11 +49,11 @@ def record_runs(folder: Path, algorithm: str, runs: Mapping[str, TrainingSetting
 
 def frames_in(run: Path) -> int:
     """Returns the frames in the run's last line of metrics."""
-    return last_line(run / "metrics.jsonl").get("frames", 0)
+    return last_line(run / METRICS).get("frames", 0)
 
 
 def is_finished(run: Path, settings: TrainingSettings) -> bool:
-    line, record = last_line(run / "metrics.jsonl"), stored_record(str(run))
+    line, record = last_line(run / METRICS), stored_record(str(run))
     has_same_goal = record and record.values.get("stop_at_return") == settings.steering.stop_at_return
     has_ended = line.get("frames", 0) >= settings.run.total_frames or (
         line.get("reached_goal") and has_same_goal

@@ -163,6 +163,11 @@ def listed(names: str) -> list[str]:
     return [] if names == NO_NAMES else names.split(",")
 
 
+def as_setting(value: Any) -> Any:
+    """Returns a value from JSON as settings hold it."""
+    return tuple(value) if isinstance(value, list) else value
+
+
 def _as_held(setting: Option, value: Any) -> Any:
     """Returns a value in the one form that settings hold, so that equal settings compare equal."""
     if setting.form == "names" and isinstance(value, str | list | tuple | None):
@@ -171,7 +176,7 @@ def _as_held(setting: Option, value: Any) -> Any:
     if setting.optional and isinstance(value, str) and value == "auto" and not setting.is_free_text:
         return None
     if setting.form != "json":
-        return tuple(value) if isinstance(value, list) else value
+        return as_setting(value)
     try:
         entries = json.loads(value) if isinstance(value, str) else {} if value is None else value
         return json.dumps({**entries}, sort_keys=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from rl_core.errors import InputError
-from rl_core.settings.fields import flat_values, format_value, options, override
+from rl_core.settings.fields import as_setting, flat_values, format_value, options, override
 from rl_core.settings.training import TrainingSettings
 from rl_core.storage.folder import has_trained
 from rl_core.storage.record import read_record, with_first_release_values
@@ -50,8 +50,3 @@ def keep_initial_values(settings: S, stored: Mapping[str, Any], say: Callable[[s
             "new folder."
         )
     return override(settings, **kept)
-
-
-def as_setting(value: Any) -> Any:
-    """Returns a value from JSON as settings hold it."""
-    return tuple(value) if isinstance(value, list) else value

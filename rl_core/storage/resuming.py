@@ -8,9 +8,8 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from rl_core.errors import InputError
-from rl_core.settings.fields import flat_values, format_value, override, scopes
+from rl_core.settings.fields import as_setting, flat_values, format_value, override, scopes
 from rl_core.settings.training import TrainingSettings
-from rl_core.storage.migrations import as_setting
 from rl_core.storage.population import PBT
 from rl_core.storage.record import RunRecord, read_record, with_first_release_values
 from rl_core.storage.sources import find_parent
