@@ -11,6 +11,7 @@ PACKAGED = {
     **{name: {"bonus": name} for name in ("icm", "disagreement", "ngu", "noveld", "e3b")},
     "learnt_simhash": {"bonus": "simhash", "simhash_code": "learnt"},
     **{kind: {"bonus": "dynamics", "dynamics_features": kind} for kind in ("pixels", "vae", "inverse")},
+    "coverage": {"bonus": "coverage"},
 }
 
 

@@ -32,11 +32,11 @@ def pseudo_count_bonus(gains: np.ndarray) -> np.ndarray:
     return (1 / np.expm1(np.clip(gains, _LEAST_GAIN, _MOST_GAIN)) + 0.01) ** -0.5
 
 
-class PseudoCounts(BuiltIn):
-    """Pays by how much a density model gains from one more sight of an observation.
+class Quantising(BuiltIn):
+    """A bonus that keeps a count for each level of each element of an observation.
 
-    The paper's model conditions each pixel on its neighbours. This one takes them as independent, at 42×42
-    and in 8 shades. With any leaf that is no picture there are 32 levels, each half a deviation wide.
+    A picture has 42×42 elements in 8 shades. With any leaf that is no picture there are 32 levels, each half
+    a deviation wide.
     """
 
     def _build(self) -> None:
@@ -48,11 +48,32 @@ class PseudoCounts(BuiltIn):
                 tf.zeros((len(self._is_pixel), self._levels), tf.int64), trainable=False
             )
         self._compiled_quantise = self._compiled(self._quantise)
+
+    def _levels_at_both_ends(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        return at_both_ends(self._compiled_quantise, batch)
+
+    def _quantise(self, observations: tf.Tensor) -> tf.Tensor:
+        assert self.encoder is not None
+        values = tf.reshape(self.encoder(observations), (-1, len(self._is_pixel)))
+        # The small term keeps a byte that has been divided by 255 from falling just short of its level.
+        scale = tf.where(self._is_pixel, self._levels * 255 / 256, float(_LEVELS_PER_DEVIATION))
+        shift = tf.where(self._is_pixel, 1e-4, self._levels / 2)
+        return tf.cast(tf.clip_by_value(values * scale + shift, 0, self._levels - 1), tf.uint8)
+
+
+class PseudoCounts(Quantising):
+    """Pays by how much a density model gains from one more sight of an observation.
+
+    The paper's model conditions each pixel on its neighbours. This one takes them as independent.
+    """
+
+    def _build(self) -> None:
+        super()._build()
         self.is_episodic = self._settings.first_visit_only
         self._first_visits = first_visits(self._settings.episode_memory)
 
     def _rewards(self, batch: Batch) -> np.ndarray:
-        before, after = at_both_ends(self._compiled_quantise, batch)
+        before, after = self._levels_at_both_ends(batch)
         counts, gains = self.counts.numpy(), []
         places = self._levels * np.arange(len(counts))
         for frames in after:
@@ -64,11 +85,3 @@ class PseudoCounts(BuiltIn):
             keys = (digests(np.concatenate(rows)).reshape(bonuses.shape) for rows in (before, after))
             bonuses *= self._first_visits.visit(batch, *keys)
         return bonuses
-
-    def _quantise(self, observations: tf.Tensor) -> tf.Tensor:
-        assert self.encoder is not None
-        values = tf.reshape(self.encoder(observations), (-1, len(self._is_pixel)))
-        # The small term keeps a byte that has been divided by 255 from falling just short of its level.
-        scale = tf.where(self._is_pixel, self._levels * 255 / 256, float(_LEVELS_PER_DEVIATION))
-        shift = tf.where(self._is_pixel, 1e-4, self._levels / 2)
-        return tf.cast(tf.clip_by_value(values * scale + shift, 0, self._levels - 1), tf.uint8)

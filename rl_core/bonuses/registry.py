@@ -6,6 +6,7 @@ from typing import Any
 from rl_core.bonuses.base import Bonus
 from rl_core.bonuses.built_in import BuiltIn
 from rl_core.bonuses.counts import Counts
+from rl_core.bonuses.coverage import Coverage
 from rl_core.bonuses.disagreement import Disagreement
 from rl_core.bonuses.distillation import Rnd
 from rl_core.bonuses.dynamics import Dynamics
@@ -33,6 +34,7 @@ BUILT_IN: dict[str, type[BuiltIn]] = {
     "ngu": Ngu,
     "noveld": NovelD,
     "e3b": E3b,
+    "coverage": Coverage,
 }
 
 

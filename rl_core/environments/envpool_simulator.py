@@ -67,6 +67,12 @@ class EnvPoolSimulator:
             spaces = described.gymnasium_observation_space, described.gymnasium_action_space
         spec = spec_from_spaces(settings.env, *spaces, None if limit == _NO_LIMIT else limit * skip)
         self.spec = dataclasses.replace(spec, frames_per_step=skip, extras=extras_for(settings))
+        if self._id.startswith("MiniGrid-MultiRoom"):
+            warning = (
+                f"Warning: in EnvPool 1.2.5, walls cut off the goal in many layouts of {self._id}. "
+                f"Use MiniGrid's own, with --env={self._id}."
+            )
+            self.spec = dataclasses.replace(self.spec, notes=(*spec.notes, warning))
 
     def reset(self, seed: int) -> np.ndarray:
         import envpool

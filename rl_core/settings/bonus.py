@@ -9,7 +9,7 @@ from rl_core.settings.training import OptimizerSettings, TrainingSettings
 
 BONUSES = (
     *("none", "rnd", "counts", "simhash", "pseudo_counts", "dynamics"),
-    *("icm", "disagreement", "ngu", "noveld", "e3b"),
+    *("icm", "disagreement", "ngu", "noveld", "e3b", "coverage"),
 )
 SCALINGS = ("returns", "deviation", "none")
 BOOKKEEPING_BYTES_PER_FRAME = 1500

@@ -51,7 +51,7 @@ def test_a_state_seen_often_pays_less_than_a_new_one_and_a_checkpoint_keeps_that
     np.testing.assert_allclose(twin.rewards(batch), paid, rtol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["dynamics", "icm", "disagreement", "ngu", "noveld", "e3b"])
+@pytest.mark.parametrize("name", ["dynamics", "icm", "disagreement", "ngu", "noveld", "e3b", "coverage"])
 def test_the_row_between_episodes_pays_nothing_and_trains_nothing(name):
     bonus, states = make(name), np.random.default_rng(0).normal(size=(14, 6))
     paid = bonus.rewards(walk(states, firsts=[0, 12]))[:, 0]
@@ -114,7 +114,7 @@ def test_pictures_nests_and_all_kinds_of_action_train(name, observations, action
     paid = bonus.rewards(batch)
     assert paid.shape == (12, 1) and np.isfinite(paid).all() and paid.min() >= 0 and paid.max() > 0
     losses = [sum(float(x) for n, x in bonus.train(batch).items() if "loss" in n) for _ in range(4)]
-    assert losses[-1] < losses[0] or name in ("counts", "simhash", "pseudo_counts")
+    assert losses[-1] < losses[0] or name in ("counts", "simhash", "pseudo_counts", "coverage")
 
 
 def test_observations_without_an_axis_of_time_are_refused():

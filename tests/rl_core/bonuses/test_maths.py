@@ -13,6 +13,7 @@ from rl_core.bonuses.autoencoder import saturation_loss
 from rl_core.bonuses.batches import at_both_ends, embedded, valid_pairs
 from rl_core.bonuses.count_table import CountTable, digests
 from rl_core.bonuses.counts import Counts
+from rl_core.bonuses.coverage import Coverage
 from rl_core.bonuses.disagreement import disagreement
 from rl_core.bonuses.dynamics import forward_errors
 from rl_core.bonuses.e3b import Ellipse
@@ -91,6 +92,24 @@ def test_pseudo_counts_shrink_pictures_to_8_shades_and_score_a_row_before_adding
     assert_array_equal(bonus.counts[:5], 4 * np.eye(8)[[0, 1, 7, 2, 0]])
     gain = 1764 * (np.log1p(1 / 2.125) - np.log1p(1 / 3))
     close(paid, np.full((2, 2), pseudo_count_bonus(gain)))
+
+
+def test_coverage_pays_each_feature_once_an_episode_by_the_episodes_that_showed_it():
+    bonus = Coverage(spaces.Box(0, 255, (42, 42), np.uint8), ACTIONS)
+    dark, one, three = (np.uint8(255 * (np.arange(42 * 42) < lit)).reshape(42, 42) for lit in (0, 1, 3))
+
+    def paid(ratio):
+        return (1 / (ratio - 1) + 0.01) ** -0.5
+
+    # A feature of no earlier episode goes from ρ = ½ to ¾.
+    close(bonus.rewards(walk([dark, one, one, dark]))[:, 0], [paid(1.5), 0, 0])
+    # The episode goes on, and shows two more. In the second, each goes from ¾ to ⅚.
+    close(
+        bonus.rewards(walk([dark, three, dark, three, one], firsts=[2]))[:, 0],
+        [paid(1.5**2), 0, paid((10 / 9) ** 3), 0],
+    )
+    assert bonus.episodes.numpy() == 2
+    assert_array_equal(bonus.counts.numpy()[2:4, [0, 7]], [[2, 2], [2, 0]])
 
 
 def test_the_forward_inverse_and_variational_terms():

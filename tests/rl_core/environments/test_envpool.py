@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rl_core
-from rl_core.environments.factory import make_environments
+from rl_core.environments.factory import describe_environment, make_environments
 from rl_core.trajectory import FIRST, LAST
 from tests.harness import small_network, small_run, small_settings
 from tests.stacks import needs_envpool
@@ -35,6 +35,12 @@ def test_the_seed_decides_the_episodes():
 def test_a_dict_task_trains_and_its_export_is_evaluated(tmp_path):
     small_run(tmp_path, env="envpool/MiniGrid-Empty-8x8-v0", max_episode_frames=6, total_frames=40)
     assert rl_core.evaluate(rl_core.load_export(tmp_path / "export"), episodes=3)["lengths"] == [6] * 3
+
+
+@pytest.mark.parametrize(("task", "is_faulty"), [("MultiRoom-N6", True), ("DoorKey-5x5", False)])
+def test_a_task_whose_goal_can_be_walled_off_is_warned_of(task, is_faulty):
+    notes = describe_environment(small_settings(env=f"envpool/MiniGrid-{task}-v0").environment).notes
+    assert any(f"--env=MiniGrid-{task}-v0" in note for note in notes) == is_faulty
 
 
 def test_it_needs_no_worker_processes():
