@@ -119,6 +119,11 @@ def to_transitions(unroll: Unroll) -> Transitions:
     )
 
 
+def rooms_reached(unroll: Unroll) -> Array:
+    """Returns the room [T, B] that each transition led to, or None if the unroll has no rooms."""
+    return unroll.room[1:] if "room" in (unroll.extras or ()) else None
+
+
 TIME_MAJOR = ("steps", "behaviour", "episode_return", "episode_length", "extras")
 """The fields whose first axis is time. In the others it is the environment."""
 

@@ -11,7 +11,7 @@ from rl_core.bonuses.predictor_training import PredictorTraining
 from rl_core.bonuses.rnd import RndBonus
 from rl_core.environments.layout import interpreted
 from rl_core.environments.specs import EnvironmentSpec
-from rl_core.trajectory import Unroll
+from rl_core.trajectory import Unroll, rooms_reached
 from rnd_tf.settings import RndSettings
 
 
@@ -49,26 +49,26 @@ class Exploration(tf.Module):
         """Updates the bonus's observation statistics before training starts."""
         self.bonus.observe(newest_frames(self._observation, observations))
 
-    def begin(self, next_observations: np.ndarray) -> np.ndarray:
-        """Stores a rollout's frames [T, B, ...] and returns their bonuses."""
+    def begin(self, next_observations: np.ndarray, rooms: np.ndarray | None = None) -> np.ndarray:
+        """Stores a rollout's frames [T, B, ...], with any rooms [T, B], and returns their bonuses."""
         frames = newest_frames(self._observation, next_observations)
         errors = self.bonus.errors(frames)
         bonuses = self.bonus.scale(errors)
         self.bonus.observe(frames)
         self._metrics = {"bonus": bonuses.mean(), "bonus_max": bonuses.max(), "bonus_error": errors.mean()}
-        self._predictor.store(frames, errors)
+        self._predictor.store(frames, errors, rooms)
         return bonuses
 
     def train_predictor(self, budget_spent: float) -> dict[str, tf.Tensor]:
         """Takes one predictor step on sampled frames, and reports their errors to the sampler."""
-        return self._predictor.step(lambda frames: self.bonus.descend(frames, budget_spent))
+        return self._predictor.step(self.bonus, budget_spent)
 
     def end(self) -> dict[str, float]:
         """Ends the iteration, and returns its metrics."""
         return {**self._metrics, **self._predictor.end()}
 
     def score(self, unroll: Unroll) -> np.ndarray:
-        return self.begin(unroll.steps.observation[1:])
+        return self.begin(unroll.steps.observation[1:], rooms_reached(unroll))
 
     def train(self, unroll: Unroll, budget_spent: float) -> dict[str, tf.Tensor]:
         return self.train_predictor(budget_spent)

@@ -1,6 +1,7 @@
 """PPO+RND's learner."""
 
 import itertools
+from collections.abc import Iterable
 
 import numpy as np
 import tensorflow as tf
@@ -14,9 +15,11 @@ from rl_core.ops.metrics import combine_metrics
 from rl_core.ops.optimizer import Optimizer
 from rl_core.ops.replicas import compile_step, run_on_replicas
 from rl_core.ops.rewards import learning_transitions
+from rl_core.system.seeds import Stream, derive_seed
 from rl_core.trajectory import Step, Unroll, select_environments, slice_environments, to_transitions
 from rnd_tf.exploration import Exploration
-from rnd_tf.losses import Targets, ppo_loss, ppo_targets
+from rnd_tf.losses import DrawnTargets, Targets, ppo_loss, ppo_targets
+from rnd_tf.minibatches import drawn_minibatches
 from rnd_tf.network import RndNetwork
 from rnd_tf.settings import RndSettings
 
@@ -61,21 +64,21 @@ class RndLearner(BonusLearner):
         if exploration:
             bonuses = exploration.score(unroll)
             self.latest_bonuses = ppo.bonus_weight * bonuses
-        minibatches = []
+        in_order, views = [], []
         for columns in np.array_split(np.arange(len(unroll.env_id)), ppo.minibatches):
             part = tf.nest.map_structure(tf.convert_to_tensor, select_environments(unroll, columns))
-            view = slice_environments(unroll, slice(columns[0], columns[-1] + 1))
-            minibatches.append((part, self.compiled_targets(part, bonuses[:, columns]), view))
+            in_order.append((part, self.compiled_targets(part, bonuses[:, columns])))
+            views.append(slice_environments(unroll, slice(columns[0], columns[-1] + 1)))
 
         spent, steps = tf.constant(budget_spent, tf.float32), []
-        for part, targets, view in itertools.chain.from_iterable([minibatches] * ppo.epochs):
+        for (part, targets), view in zip(self._minibatches(unroll, in_order), itertools.cycle(views)):
             steps.append(self.compiled_step(part, targets, spent))
             if exploration:
                 steps[-1] = exploration.train(view, budget_spent) | steps[-1]
             if is_stopping():
                 break
         # Last, so that the policy's input stays as it was when it acted.
-        for part, *_ in minibatches:
+        for part, _ in in_order:
             self.compiled_tracking(part.steps)
         return combine_metrics(steps) | (exploration.end() if exploration else {})
 
@@ -99,6 +102,17 @@ class RndLearner(BonusLearner):
         return ppo_loss(
             policy, behaviour, values, to_transitions(unroll), targets, self._settings.ppo, budget_spent
         )
+
+    def _minibatches(
+        self, unroll: Unroll, in_order: list[tuple[Unroll, Targets]]
+    ) -> Iterable[tuple[Unroll, Targets | DrawnTargets]]:
+        """Returns the minibatches of all epochs."""
+        ppo = self._settings.ppo
+        if ppo.minibatch_sampling == "in_order":
+            return in_order * ppo.epochs
+        targets = tf.nest.map_structure(lambda *parts: tf.concat(parts, 1), *(own for _, own in in_order))
+        seed = derive_seed(self._settings.run.seed, Stream.LEARNER, int(self.optimizer.steps))
+        return drawn_minibatches(unroll, targets, ppo, np.random.default_rng(seed))
 
     def _step(self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         return run_on_replicas(self._descend, self.network, unroll, targets, budget_spent)

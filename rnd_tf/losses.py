@@ -25,6 +25,15 @@ class Targets(NamedTuple):
     returns: Streams
 
 
+class DrawnTargets(NamedTuple):
+    """Holds the `Targets` of rows that were drawn unevenly. Any standardising of them has been done."""
+
+    advantages: tf.Tensor
+    returns: Streams
+    weights: tf.Tensor
+    """Multiply each row's whole loss."""
+
+
 def ppo_targets(
     values: Streams,
     transitions: Transitions,
@@ -65,7 +74,7 @@ def ppo_loss(
     behaviour: Distribution,
     values: Streams,
     transitions: Transitions,
-    targets: Targets,
+    targets: Targets | DrawnTargets,
     settings: PpoSettings,
     budget_spent: tf.Tensor | float = 0.0,
 ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
@@ -76,7 +85,12 @@ def ppo_loss(
     All tensors are [T, B]. A head whose coefficient is 0 is not trained. Returns the loss and metrics to log.
     """
     valid, advantages = transitions.valid, targets.advantages
-    if settings.normalise_advantages:
+    weights = targets.weights if isinstance(targets, DrawnTargets) else None
+
+    def mean(terms: tf.Tensor, rows: tf.Tensor = valid) -> tf.Tensor:
+        return masked_mean(terms if weights is None else weights * terms, rows)
+
+    if settings.normalise_advantages and weights is None:
         advantages = standardised(advantages, valid)
     log_rhos = policy.log_prob(transitions.actions) - behaviour.log_prob(transitions.actions)
     rhos = tf.exp(log_rhos)
@@ -87,19 +101,17 @@ def ppo_loss(
         "clipped_share": tf.cast(tf.not_equal(rhos, clipped), rhos.dtype),
         "kl_divergence": rhos - 1 - log_rhos,
     }
-    metrics = {name: masked_mean(term, valid) for name, term in per_step.items()}
+    metrics = {name: mean(term) for name, term in per_step.items()}
     entropy_cost = settings.entropy_cost * settings.entropy_decay**budget_spent
     loss = metrics["policy_loss"] - entropy_cost * metrics["entropy"]
     if settings.extrinsic_coefficient:
-        metrics["value"] = masked_mean(values.extrinsic, valid)
-        metrics["value_loss"] = masked_mean(
-            0.5 * tf.square(targets.returns.extrinsic - values.extrinsic), valid
-        )
+        metrics["value"] = mean(values.extrinsic)
+        metrics["value_loss"] = mean(0.5 * tf.square(targets.returns.extrinsic - values.extrinsic))
         loss += settings.value_cost * metrics["value_loss"]
     if settings.bonus_weight:
         every_row = tf.ones_like(valid)
-        metrics["intrinsic_value"] = masked_mean(values.intrinsic, every_row)
-        metrics["intrinsic_value_loss"] = masked_mean(
+        metrics["intrinsic_value"] = mean(values.intrinsic, every_row)
+        metrics["intrinsic_value_loss"] = mean(
             0.5 * tf.square(targets.returns.intrinsic - values.intrinsic), every_row
         )
         loss += settings.value_cost * metrics["intrinsic_value_loss"]

@@ -88,6 +88,17 @@ class PpoSettings(Checked):
     )
     epochs: int = option(4, "Passes over each rollout.", at_least=1)
     minibatches: int = option(4, "Groups of environments in each pass.", at_least=1)
+    minibatch_sampling: str = option(
+        "in_order",
+        "advantage draws each minibatch with replacement, and favours large advantages.",
+        choices=("in_order", "advantage"),
+    )
+    minibatch_correction: float = option(
+        1.0,
+        "advantage: κ, the power of the weights that undo the draws' bias. Only 1 undoes all of it.",
+        at_least=0,
+        at_most=1,
+    )
     clip_range: float = option(0.1, "The probability ratio is clipped to 1 ± this.", above=0)
     gae_lambda: float = option(0.95, "λ of both advantage estimates.", at_least=0, at_most=1)
     value_cost: float = option(1.0, "Weight of half the squared error of each value head.", at_least=0)

@@ -29,6 +29,8 @@ class RndAgent(LearnerAgent):
         super().__init__(*arguments, **settings)
         if self.settings.has_buffer:
             raise InputError("RndAgent has no buffer. For sampler and buffer_rollouts, use rnd_tf.train.")
+        if self.settings.ppo.minibatch_sampling != "in_order":
+            raise InputError("RndAgent takes its minibatches in order. To draw them, use rnd_tf.train.")
         if "warm_up_steps" in settings:
             raise InputError("RndAgent has no environment to warm up in. Call agent.bonus.observe instead.")
         self._seeds = SeedStream(derive_seed(self.settings.run.seed, Stream.LEARNER))

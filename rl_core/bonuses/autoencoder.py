@@ -64,21 +64,23 @@ class BinaryAutoencoder(tf.Module):
         self.seeds = SeedStream(new_seed())
         batch = [tf.TensorSpec((None, *spec.shape), spec.dtype)]
         self._compiled_errors = tf.function(lambda frames: self._terms(frames)[0], batch, autograph=False)
-        self._compiled_descend = tf.function(self._descend, batch, autograph=False)
+        self._compiled_descend = tf.function(self._descend, [*batch, tf.TensorSpec([None])], autograph=False)
 
     def errors(self, observations: Array) -> np.ndarray:
         return in_chunks(self._compiled_errors, observations)
 
-    def descend(self, observations: Array, budget_spent: float = 0.0) -> tuple[tf.Tensor, tf.Tensor]:
-        return self._compiled_descend(observations)
+    def descend(
+        self, observations: Array, budget_spent: float = 0.0, weights: Array = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        return self._compiled_descend(observations, np.ones(1, np.float32) if weights is None else weights)
 
-    def _descend(self, frames: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _descend(self, frames: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         noise = tf.random.stateless_uniform(
             (tf.shape(frames)[0], CODE_SIZE), self.seeds.next(), -_NOISE, _NOISE
         )
         with tf.GradientTape() as tape:
             errors, codes = self._terms(frames, noise)
-            loss = tf.reduce_mean(errors + saturation_loss(codes))
+            loss = tf.reduce_mean(weights * (errors + saturation_loss(codes)))
         self.optimizer.descend(tape, loss, tf.constant(0.0))
         return errors, loss
 

@@ -30,8 +30,13 @@ class FrameModel(Protocol):
     def errors(self, observations: Array) -> np.ndarray:
         """Returns the error of each frame [N, ...], and changes nothing."""
 
-    def descend(self, observations: Array, budget_spent: float = 0.0) -> tuple[tf.Tensor, tf.Tensor]:
-        """Takes one gradient step on frames [N, ...]. Returns their errors before it, and the loss."""
+    def descend(
+        self, observations: Array, budget_spent: float = 0.0, weights: Array = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Takes one gradient step on frames [N, ...]. Returns their errors before it, and the loss.
+
+        Only `--sampler=laber` passes `weights` [N], which multiply each frame's loss.
+        """
 
 
 class Bonus(tf.Module):

@@ -1,5 +1,6 @@
 """Scores and trains any bonus within a learner's update."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +19,7 @@ from rl_core.errors import InputError, RunError
 from rl_core.ops.distributions import SeedStream
 from rl_core.settings.bonus import ExploringSettings
 from rl_core.system.seeds import Stream, derive_seed
-from rl_core.trajectory import Array, Step, Unroll
+from rl_core.trajectory import Array, Step, Unroll, rooms_reached
 
 _TAKEN_NAMES = ("frames", "updates", "seconds", "episodes", "loss", "entropy", "value", "learning_rate")
 
@@ -45,6 +46,13 @@ class Explorer(tf.Module):
                 f"--bonus={settings.exploration.bonus} has no network that trains on single frames, so no "
                 "sampler serves it. Pass --sampler=uniform --buffer_rollouts=1."
             )
+        model = self.bonus.frame_model
+        needs_weights = settings.predictor.sampler == "laber"
+        if model and needs_weights and "weights" not in inspect.signature(model.descend).parameters:
+            raise InputError(
+                "--sampler=laber weighs each frame's loss. Give the descend method of the bonus's "
+                "frame_model a parameter `weights`, or choose another sampler."
+            )
         self._predictor = PredictorTraining(settings, minibatches)
         self.sampler = self._predictor.sampler
 
@@ -70,9 +78,7 @@ class Explorer(tf.Module):
             returned = bonus.train(to_batch(self._spec, unroll.steps, unroll.env_id))
             metrics = self._checked_metrics(returned)
         if model := bonus.frame_model:
-            metrics |= self._predictor.step(
-                lambda frames: model.descend(self._as_given(frames), budget_spent)
-            )
+            metrics |= self._predictor.step(model, budget_spent, self._as_given)
         return metrics
 
     def end(self) -> dict[str, float]:
@@ -99,7 +105,7 @@ class Explorer(tf.Module):
         if self._settings.predictor.sampler == "proportional":  # No other sampler reads them.
             flat = self._as_given(frames.reshape(errors.size, *frames.shape[2:]))
             errors = np.reshape(self.bonus.frame_model.errors(flat), errors.shape)
-        self._predictor.store(frames, errors)
+        self._predictor.store(frames, errors, rooms_reached(unroll))
 
     def _as_given(self, frames: np.ndarray) -> Any:
         return frames if isinstance(self.bonus, BuiltIn) else self._spec.observation.as_nest(frames)

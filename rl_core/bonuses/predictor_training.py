@@ -1,13 +1,15 @@
 """Trains a model of single frames on what a sampler draws."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from rl_core.algorithm import Buffer
 from rl_core.bonuses.ages import age_metrics
-from rl_core.bonuses.samplers import make_sampler
+from rl_core.bonuses.base import FrameModel
+from rl_core.bonuses.samplers import LaberSampler, make_sampler
 from rl_core.settings.bonus import ExploringSettings
 from rl_core.system.seeds import Stream, derive_seed
 from rl_core.system.timing import Stopwatch
@@ -25,18 +27,29 @@ class PredictorTraining:
         self.sampler = make_sampler(settings.predictor, steps, seed, settings.acting.transport)
         self._draws_per_step = max(1, round(settings.predictor.predictor_share * steps / minibatches))
 
-    def store(self, frames: np.ndarray, errors: np.ndarray) -> None:
-        """Adds a rollout's frames [T, B, ...], with their errors [T, B]."""
+    def store(self, frames: np.ndarray, errors: np.ndarray, rooms: np.ndarray | None = None) -> None:
+        """Adds a rollout's frames [T, B, ...], with their errors and their rooms, [T, B]."""
         self._sampling = Stopwatch()
         self._drawn_ages: list[np.ndarray] = []
         with self._sampling:
-            self.sampler.add(frames, errors)
+            self.sampler.add(frames, errors, rooms)
 
-    def step(self, descend: Callable[[np.ndarray], tuple[tf.Tensor, tf.Tensor]]) -> dict[str, tf.Tensor]:
-        """Takes one step on sampled frames, and reports their errors to the sampler."""
+    def step(
+        self, model: FrameModel, budget_spent: float, as_given: Callable[[np.ndarray], Any] = np.asarray
+    ) -> dict[str, tf.Tensor]:
+        """Takes one step on sampled frames, and reports their errors to the sampler.
+
+        `as_given` turns stored frames into what the model takes.
+        """
+        count, weighted = self._draws_per_step, {}
         with self._sampling:
-            drawn = self.sampler.draw(self._draws_per_step)
-        errors, loss = descend(drawn.items)
+            if isinstance(self.sampler, LaberSampler):
+                drawn, weighted["weights"] = self.sampler.draw_by_error(
+                    count, lambda frames: model.errors(as_given(frames))
+                )
+            else:
+                drawn = self.sampler.draw(count)
+        errors, loss = model.descend(as_given(drawn.items), budget_spent, **weighted)
         with self._sampling:
             self.sampler.measured(drawn, errors)
             self._drawn_ages.append(self.sampler.ages(drawn.serials))

@@ -112,9 +112,14 @@ class RndBonus(tf.Module):
         errors, _ = self.descend(observations, budget_spent)
         return errors.numpy().reshape(self._leading_shape(observations))
 
-    def descend(self, observations: Array, budget_spent: float = 0.0) -> tuple[tf.Tensor, tf.Tensor]:
-        """Takes `train`'s step. The flat errors and their mean stay tensors, so no GPU is awaited."""
-        return self.compiled_train(self._batch(observations), tf.constant(budget_spent, tf.float32))
+    def descend(
+        self, observations: Array, budget_spent: float = 0.0, weights: Array = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Takes `train`'s step. The flat errors and their mean stay tensors, so no GPU is awaited.
+
+        `weights` [N] multiply the errors in that mean.
+        """
+        return self.compiled_train(self._batch(observations), tf.constant(budget_spent, tf.float32), weights)
 
     def _make_network(self, hidden_layers: int) -> keras.Model:
         """Builds the target (no hidden layers, Table 6 of the thesis) or the predictor (two, Table 7)."""
@@ -133,10 +138,12 @@ class RndBonus(tf.Module):
             tf.square(self.predictor(inputs) - tf.stop_gradient(self.target(inputs))), axis=-1
         )
 
-    def _train(self, batch: tf.Tensor, budget_spent: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _train(
+        self, batch: tf.Tensor, budget_spent: tf.Tensor, weights: tf.Tensor | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.GradientTape() as tape:
             errors = self._errors(batch)
-            loss = tf.reduce_mean(errors)
+            loss = tf.reduce_mean(errors if weights is None else weights * errors)
         self.optimizer.descend(tape, loss, budget_spent)
         return errors, loss
 

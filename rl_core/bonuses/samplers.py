@@ -1,99 +1,18 @@
-"""Where the predictor's frames come from: section 3 of the thesis.
+"""Where the predictor's frames come from: sections 3 and 6 of the thesis."""
 
-Frames are numbered as they arrive, time step by time step, so a serial number tells a frame's age.
-"""
-
-import functools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from rl_core.bonuses.room_sampler import RoomSampler
+from rl_core.bonuses.sampler_base import Sampler
 from rl_core.settings.bonus import PredictorSettings
-from rl_core.system.seeds import Stream, derive_seed
 from rl_core.trajectory import Array
-from rl_core.transport.backends import open_priority_tables
-from rl_core.transport.base import Drawn, PriorityTables, TableLayout
+from rl_core.transport.base import Drawn, TableLayout
 from rl_core.transport.table_index import TableIndex
 
 _QUANTILES = {"p10": 0.1, "median": 0.5, "p90": 0.9, "max": 1.0}
-
-
-class Sampler:
-    """Stores frames, and draws the predictor's minibatches from them.
-
-    Each iteration calls `add`, then `draw` and `measured` for each minibatch, then `end_iteration`.
-    """
-
-    def __init__(
-        self, settings: PredictorSettings, rollout_steps: int, seed: int, transport: str = "auto"
-    ) -> None:
-        self._settings, self._rollout_steps = settings, rollout_steps
-        self._capacity = settings.buffer_rollouts * rollout_steps
-        self._generator = np.random.default_rng(seed)
-        self._transport, self._table_seed = transport, derive_seed(seed, Stream.TRANSPORT)
-        self.rollouts = 0
-
-    def add(self, frames: np.ndarray, errors: np.ndarray) -> None:
-        """Stores one rollout's frames [T, B, ...], given their errors [T, B]."""
-        serials = self.rollouts * self._rollout_steps + np.arange(self._rollout_steps)
-        self._store(frames.reshape(self._rollout_steps, *frames.shape[2:]), serials, errors)
-        self.rollouts += 1
-
-    def draw(self, count: int) -> Drawn:
-        """Draws `count` frames with replacement."""
-        raise NotImplementedError
-
-    def measured(self, drawn: Drawn, errors: Array) -> None:
-        """Receives the errors of the `drawn` frames from the predictor's training pass."""
-
-    def end_iteration(self) -> dict[str, float]:
-        """Returns metrics to log."""
-        return {}
-
-    def stored_serials(self) -> np.ndarray:
-        arrived = self.rollouts * self._rollout_steps
-        return np.arange(max(0, arrived - self._capacity), arrived)
-
-    def ages(self, serials: np.ndarray) -> np.ndarray:
-        """Returns the frames' ages in rollouts, with 0 for the newest."""
-        return self.rollouts - 1 - serials // self._rollout_steps
-
-    @property
-    def layout(self) -> dict[str, Any]:
-        names = ("sampler", "buffer_rollouts", "age_decay")
-        return {name: getattr(self._settings, name) for name in names} | {"rollout": self._rollout_steps}
-
-    def drain(self) -> Iterator[np.ndarray]:
-        yield np.array(self.rollouts)
-        for table in range(self._table_layout().tables):
-            for arrays in self._tables.drain(table):
-                yield from (np.array(table), *arrays)
-
-    def refill(self, pieces: Iterator[np.ndarray]) -> None:
-        self.rollouts = int(next(pieces))
-        for table in pieces:
-            self._insert(next(pieces), next(pieces), next(pieces), int(table))
-
-    def close(self) -> None:
-        if tables := self.__dict__.pop("_tables", None):
-            tables.close()
-
-    @functools.cached_property
-    def _tables(self) -> PriorityTables:
-        """The priority tables. They start on first use, so that a refused run leaves no server behind."""
-        return open_priority_tables(self._table_layout(), self._transport, self._table_seed)
-
-    def _insert(
-        self, frames: np.ndarray, serials: np.ndarray, priorities: np.ndarray, table: int = 0
-    ) -> None:
-        self._tables.insert(frames, serials, priorities, table)
-
-    def _table_layout(self) -> TableLayout:
-        raise NotImplementedError
-
-    def _store(self, frames: np.ndarray, serials: np.ndarray, errors: np.ndarray) -> None:
-        raise NotImplementedError
+_LEAST_NORM = 1e-6
 
 
 class FreshSampler(Sampler):
@@ -118,6 +37,25 @@ class UniformSampler(Sampler):
 
     def _store(self, frames: np.ndarray, serials: np.ndarray, errors: np.ndarray) -> None:
         self._insert(frames, serials, np.ones(len(frames)))
+
+
+class LaberSampler(UniformSampler):
+    """Narrows a large uniform draw down by the frames' present errors: Lahire et al. (2021), LaBER-mean."""
+
+    def draw_by_error(
+        self, count: int, errors_of: Callable[[np.ndarray], np.ndarray]
+    ) -> tuple[Drawn, np.ndarray]:
+        """Returns `count` frames, and the weights that keep their gradient unbiased."""
+        large = self.draw(self._settings.laber_factor * count)
+        probabilities, weights = laber_probabilities(errors_of(large.items))
+        places = self._generator.choice(len(weights), count, p=probabilities)
+        return Drawn(*(field[places] for field in large)), weights[places].astype(np.float32)
+
+
+def laber_probabilities(errors: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Returns p ∝ G and w = mean(G)/G, where G = √δ stands for the norm of a frame's gradient."""
+    norms = np.sqrt(np.asarray(errors, np.float64)) + _LEAST_NORM
+    return norms / norms.sum(), norms.mean() / norms
 
 
 class ExponentialSampler(Sampler):
@@ -220,5 +158,6 @@ def make_sampler(
     settings: PredictorSettings, rollout_steps: int, seed: int, transport: str = "auto"
 ) -> Sampler:
     kinds = {"uniform": UniformSampler, "exponential": ExponentialSampler}
+    kinds |= {"laber": LaberSampler, "rooms": RoomSampler}
     kind = kinds.get(settings.sampler, PrioritySampler) if settings.has_buffer else FreshSampler
     return kind(settings, rollout_steps, seed, transport)

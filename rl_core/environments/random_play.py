@@ -11,6 +11,7 @@ import numpy as np
 from rl_core.environments.batch import EnvironmentBatch
 from rl_core.environments.factory import make_environments
 from rl_core.environments.multi_task import task_names
+from rl_core.environments.rooms import NO_ROOM
 from rl_core.errors import RunError
 from rl_core.settings.training import EnvironmentSettings
 
@@ -71,3 +72,14 @@ def probe(settings: EnvironmentSettings) -> Probe:
                 break  # A later fault is the run's to report, so that a sweep goes on past it.
             seconds.append(time.perf_counter() - started)
     return Probe(list(peaks.values()), statistics.median(seconds) / size)
+
+
+def reports_rooms(settings: EnvironmentSettings) -> bool:
+    """Returns whether the environment names a room in its first steps of random play."""
+    generator = np.random.default_rng(0)
+    with contextlib.closing(make_environments(settings, 1, 0, rooms=settings.count_rooms)) as environments:
+        for _ in range(_PROBE_STEPS):
+            if (environments.simulator.extras["room"] != NO_ROOM).any():
+                return True
+            random_step(environments, generator)
+    return False

@@ -13,7 +13,7 @@ BONUSES = (
 )
 SCALINGS = ("returns", "deviation", "none")
 BOOKKEEPING_BYTES_PER_FRAME = 1500
-SAMPLERS = ("uniform", "exponential", "proportional", "per", "per_v2")
+SAMPLERS = ("uniform", "exponential", "proportional", "per", "per_v2", "laber", "rooms")
 ADAM = OptimizerSettings(
     optimizer="adam",
     learning_rate=1e-4,
@@ -171,6 +171,18 @@ class PredictorSettings(Checked):
         "measured in the iteration before.",
         choices=("buffer", "measured"),
     )
+    laber_factor: int = option(
+        4, "laber: the frames that are scored for each one that is trained on.", at_least=1, at_most=256
+    )
+    room_weighting: str = option(
+        "present",
+        "rooms: favour the rooms that the environments are in at present, or give all stored rooms an equal "
+        "share.",
+        choices=("present", "equal"),
+    )
+    room_share: float = option(
+        0.5, "rooms: η, the share of draws that go by room. The rest are uniform.", at_least=0, at_most=1
+    )
 
     @property
     def has_buffer(self) -> bool:
@@ -198,6 +210,10 @@ class ExploringSettings(TrainingSettings):
     @property
     def has_buffer(self) -> bool:
         return self.has_bonus and self.predictor.has_buffer
+
+    @property
+    def draws_by_room(self) -> bool:
+        return self.has_bonus and self.predictor.sampler == "rooms"
 
     @property
     def rollout_steps(self) -> int:

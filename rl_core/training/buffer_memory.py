@@ -17,7 +17,8 @@ _MEMORY_BYTES_PER_FRAME = 300
 
 def buffer_bytes(spec: EnvironmentSpec, settings: ExploringSettings) -> float:
     """Estimates the full buffer's size from a little real play, compressed as the transport would."""
-    predictor, transport = settings.predictor, settings.acting.transport
+    predictor = settings.predictor
+    transport = "memory" if settings.draws_by_room else settings.acting.transport
     frame_bytes = statistics.fmean(
         stored_size(frame, transport)
         for chunk in random_play(settings.environment, seed=0, threads=1, size=1, steps=_SAMPLE_STEPS)

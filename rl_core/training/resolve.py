@@ -7,8 +7,9 @@ from rl_core.bonuses.registry import usual_coefficient
 from rl_core.environments.action_specs import BoxActions, parts_of
 from rl_core.environments.factory import is_written_in_python
 from rl_core.environments.layout import interpreted, needs_scale, scales_for
-from rl_core.environments.random_play import probe
+from rl_core.environments.random_play import probe, reports_rooms
 from rl_core.environments.specs import EnvironmentSpec
+from rl_core.errors import InputError
 from rl_core.settings.bonus import ExploringSettings
 from rl_core.settings.fields import flat_values, override
 from rl_core.settings.placement import LEARNER_PORT, PlacementSettings, split_address
@@ -80,6 +81,12 @@ def resolve_from_play(settings: S, spec: EnvironmentSpec, cpus: int) -> S:
         if processes is None:
             count = settings.acting.layout.environments
             processes = min(cpus, count) if seen.step_seconds >= _SLOW_STEP_SECONDS and count > 1 else 0
+    draws_by_room = isinstance(settings, ExploringSettings) and settings.draws_by_room
+    if draws_by_room and not reports_rooms(environment):
+        raise InputError(
+            f"--sampler=rooms needs rooms, and {spec.name} reports none. Put the room in info['room'], or "
+            "choose another sampler. Montezuma's Revenge and Pitfall report theirs with --count_rooms."
+        )
     return override(settings, env_processes=processes)
 
 

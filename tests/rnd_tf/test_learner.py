@@ -100,6 +100,33 @@ def test_updates_are_traced_once_and_never_change_the_target():
     assert not same_weights(predictor, bonus.predictor.get_weights())
 
 
+@pytest.mark.parametrize(
+    "values", [{}, {"bonus": "simhash", "simhash_code": "learnt"}], ids=["rnd", "simhash"]
+)
+def test_labers_weights_multiply_each_frames_loss(values):
+    learner, [unroll] = learner_and_unrolls(sampler="laber", predictor_learning_rate=0, **values)
+    bonus = learner.exploration.bonus
+    model, calls = getattr(bonus, "frame_model", bonus), []
+    descend = model.descend
+    model.descend = lambda frames, _, weights: calls.append((frames, weights)) or descend(frames, 0, weights)
+    with contextlib.closing(learner):
+        learner.update(unroll, 0)
+    frames, weights = calls[0]
+    assert np.ptp(weights) > 0
+    assert float(descend(frames, 0, 0 * weights)[1]) == 0
+    if not values:
+        assert float(descend(frames, 0, weights)[1]) == pytest.approx((weights * model.errors(frames)).mean())
+
+
+@pytest.mark.parametrize("bonus", ["rnd", "noveld"])
+def test_the_sampler_gets_the_room_of_each_frame(bonus):
+    learner, [unroll] = learner_and_unrolls(env=task("Corridor"), sampler="rooms", bonus=bonus, epochs=1)
+    added = spy(learner.exploration.sampler, "add")
+    learner.update(unroll, 0)
+    [(frames, _, rooms)] = added
+    assert rooms.any() and np.array_equal(rooms, frames)  # In the corridor, each cell is a room.
+
+
 def test_a_stop_ends_an_update_after_the_step_under_way():
     learner, [unroll] = learner_and_unrolls()
     learner.update(unroll, 0, is_stopping=lambda: True)
@@ -141,13 +168,13 @@ def test_pure_exploration_ignores_the_reward():
 @pytest.mark.slow
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_a_run_logs_its_buffer_and_restores_it(tmp_path, sampler):
-    values = {"env": task("Offset"), "sampler": sampler, "buffer_rollouts": 3, "log_seconds": 0}
+    values = {"env": task("Corridor"), "sampler": sampler, "buffer_rollouts": 3, "log_seconds": 0}
     small_run(tmp_path, "rnd", **values)
     line = read_lines(tmp_path / "metrics.jsonl")[-1]
     for kind in ("stored_age/", "drawn_age/"):
         assert sum(share for name, share in line.items() if name.startswith(kind)) == pytest.approx(1)
     assert line["stored_age_mean"] == 1 or (sampler == "per_v2" and line["stored_age_mean"] > 1)
-    assert ("priority_median" in line) == (sampler not in ("uniform", "exponential"))
+    assert ("priority_median" in line) == (sampler in ("proportional", "per", "per_v2"))
     if sampler == "per_v2":
         output = io.StringIO()
         small_run(tmp_path, "rnd", output=output, total_frames=300, **values)
@@ -173,6 +200,7 @@ def test_a_batch_is_one_rollout_of_each_environment():
         ({"minibatches": 5}, "there are 4"),
         ({"synchronous": False}, "Leave out --nosynchronous"),
         ({"extrinsic_coefficient": 0, "intrinsic_coefficient": 0}, "both 0"),
+        ({"sampler": "rooms"}, "reports none"),
         ({"bonus_network": "conv"}, "--bonus_network=conv needs images"),
     ],
 )

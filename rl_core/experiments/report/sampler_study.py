@@ -16,6 +16,8 @@ from rl_core.experiments.report.scoring import RETURN
 from rl_core.experiments.report.series import AXES
 
 _FACTORS = ("sampler", "buffer_rollouts")
+# These values make a sampler count as another, whose name has the suffix.
+_VARIANTS = {"room_weighting": ("equal", "_equal"), "minibatch_sampling": ("advantage", "+advantage")}
 _POINTS_PER_RUN, _MOST_STUDIES, _LEVEL = 100, 4, 0.05
 _HEADER = ["estimate", "error (thesis)", "p (thesis)", "error (by run)", "p (by run)"]
 _NOTES = (
@@ -35,7 +37,7 @@ def study_sections(groups: Sequence[Group]) -> Iterator[Section]:
     for group in groups:
         sampler, size = map(group.runs[0].settings.get, _FACTORS)
         if isinstance(sampler, str) and isinstance(size, int | float):
-            studies[group.without(*_FACTORS)].append(group)
+            studies[group.without(*_FACTORS, *_VARIANTS)].append(group)
     compared = [(rest, members) for rest, members in studies.items() if len(members) > 1]
     for number, (rest, members) in enumerate(compared[:_MOST_STUDIES], start=1):
         runs = [run for group in members for run in group.runs]
@@ -54,6 +56,11 @@ def study_sections(groups: Sequence[Group]) -> Iterator[Section]:
                 yield section
 
 
+def _sampler_name(run: RunData) -> str:
+    suffixes = [suffix for name, (value, suffix) in _VARIANTS.items() if run.settings.get(name) == value]
+    return "".join([str(run.settings["sampler"]), *suffixes])
+
+
 def _points(runs: Sequence[RunData], metric: str, axis: str) -> Points | None:
     """Samples every run's curve at the same values of x, as far as the run goes."""
     curves = [
@@ -65,7 +72,8 @@ def _points(runs: Sequence[RunData], metric: str, axis: str) -> Points | None:
     columns = []
     for index, (run, x, y) in enumerate(curves):
         grid = step * np.arange(max(1, np.ceil(x[0] / step)), int(x[-1] / step) + 1)
-        constants = [np.full(len(grid), value) for value in (index, *map(run.settings.get, _FACTORS))]
+        factors = index, _sampler_name(run), run.settings["buffer_rollouts"]
+        constants = [np.full(len(grid), value) for value in factors]
         columns.append((*constants, grid, np.interp(grid, x, y)))
     points = Points(*map(np.concatenate, zip(*columns, strict=True)))
     cells = set(zip(points.sampler.tolist(), points.size.tolist(), strict=True))

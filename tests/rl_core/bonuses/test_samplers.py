@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rl_core.bonuses.samplers import make_sampler
+from rl_core.bonuses.room_sampler import room_probabilities
+from rl_core.bonuses.samplers import laber_probabilities, make_sampler
 from rl_core.settings.bonus import SAMPLERS, PredictorSettings
 from rl_core.transport.base import Drawn
 
@@ -119,6 +120,51 @@ def test_per_v2_evicts_exactly_the_lowest_over_many_rollouts(opened, rule):
                 serial: error + 0.5 for serial, error in errors.items()
             }
             sampler.end_iteration()
+
+
+def test_laber_draws_by_the_root_of_the_error_and_its_weights_undo_that(opened):
+    errors, gradients = np.array([1, 4, 9, 36]), np.array([1, -2, 3, 6])
+    probabilities, weights = laber_probabilities(errors)
+    np.testing.assert_allclose(
+        [probabilities, weights], [np.array([1, 2, 3, 6]) / 12, [3, 1.5, 1, 0.5]], 1e-5
+    )
+    assert probabilities * weights @ gradients == pytest.approx(2)
+
+    scored = []
+    with opened("laber", 2, laber_factor=3) as sampler:
+        add(sampler)
+        add(sampler)
+        drawn, weights = sampler.draw_by_error(
+            DRAWS, lambda frames: scored.append(frames) or (1 + frames) ** 2
+        )
+    assert len(scored[0]) == 3 * DRAWS and len(drawn.items) == DRAWS
+    np.testing.assert_allclose(weights, (1 + scored[0]).mean() / (1 + drawn.serials), 1e-5)
+    expected = np.bincount(scored[0]) * np.arange(1, 13)
+    assert stats.chisquare(np.bincount(drawn.items), DRAWS * expected / expected.sum()).pvalue > 1e-9
+
+
+def test_room_probabilities_by_hand():
+    probabilities = room_probabilities(np.array([1, 1, 1, 2]), np.array([1, 2]), 0.5)
+    np.testing.assert_allclose(probabilities, [0.208333] * 3 + [0.375], 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("weighting", "shares"), [("present", {5: 0, 7: 0.5, 9: 0.5}), ("equal", dict.fromkeys([5, 7, 9], 1 / 3))]
+)
+def test_rooms_are_favoured_among_the_frames_that_are_left_and_after_a_refill(opened, weighting, shares):
+    rooms = np.array([3] * 6 + [5, 5, 5, 5, 7, 7] + [7, 7, 7, 7, 7, 9])
+    frames, errors = np.arange(18).reshape(3, LENGTH, ENVIRONMENTS), np.zeros((LENGTH, ENVIRONMENTS))
+    with (
+        opened("rooms", 2, room_weighting=weighting, room_share=0.8) as first,
+        opened("rooms", 2, room_weighting=weighting, room_share=0.8) as sampler,
+    ):
+        for rollout in frames[:2]:
+            first.add(rollout, errors, rooms[rollout])
+        sampler.refill(first.drain())
+        sampler.add(frames[2], errors, rooms[frames[2]])
+        sizes = {5: 4, 7: 7, 9: 1}
+        weights = {i: 0.2 / 12 + 0.8 * shares[rooms[i]] / sizes[rooms[i]] for i in range(6, 18)}
+        assert_draws_follow(sampler, weights)
 
 
 @pytest.mark.parametrize("name", SAMPLERS)

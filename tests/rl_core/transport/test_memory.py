@@ -20,7 +20,8 @@ def listening_ports():
     [
         ("impala", {"replayed_unrolls": 4}),
         ("acer", {"replay_start": 0, "replay_ratio": 2}),
-        *(("rnd", {"sampler": name, "buffer_rollouts": 2, "epochs": 1}) for name in SAMPLERS),
+        *(("rnd", {"sampler": name, "buffer_rollouts": 2, "epochs": 1}) for name in SAMPLERS[:-1]),
+        ("rnd", {"sampler": "rooms", "env": task("Corridor"), "minibatch_sampling": "advantage"}),
     ],
     ids=str,
 )
