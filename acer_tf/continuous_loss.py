@@ -60,6 +60,7 @@ def continuous_loss(
     transitions: Transitions,
     settings: LossSettings,
     dueling: bool = True,
+    relabelled: tf.Tensor | None = None,
 ) -> Loss:
     """Returns the loss and metrics to log. The arguments are as in `discrete_loss`.
 
@@ -86,6 +87,9 @@ def continuous_loss(
         q_drawn - baseline,
         actor_threshold(settings),
     )
+    if relabelled is not None:
+        scores = (drawn_actions - policy.mean) / tf.square(policy.stddev)
+        g = tf.where(relabelled[..., None], (q_drawn - baseline)[..., None] * scores, g)
     return total_loss(
         statistic=policy.mean,
         g=g,

@@ -42,6 +42,7 @@ def discrete_loss(
     transitions: Transitions,
     settings: LossSettings,
     budget_spent: tf.Tensor | float = 0.0,
+    relabelled: tf.Tensor | None = None,
 ) -> Loss:
     """Returns the loss and metrics to log.
 
@@ -54,6 +55,8 @@ def discrete_loss(
         transitions: with rewards as they are to be learnt, and γ in the discounts.
         settings: thresholds and weights.
         budget_spent: the share of the run that is over, with which the entropy cost decays.
+        relabelled: [T, B], the rows whose goal hindsight has chosen. That went by the actions' outcome,
+            which no ρ corrects. So c is 0 there, and the actor learns from the critic's Q alone.
     """
     actions = transitions.actions
     q_taken = tf.reduce_sum(q_values * tf.one_hot(actions, q_values.shape[-1], dtype=q_values.dtype), axis=-1)
@@ -68,6 +71,8 @@ def discrete_loss(
         q_values - baseline[..., None],
         actor_threshold(settings),
     )
+    if relabelled is not None:
+        g = tf.where(relabelled[..., None], q_values - baseline[..., None], g)
     g -= settings.entropy_cost * settings.entropy_decay**budget_spent * (policy.log_probs + 1)  # ∇H
     # A masked action's probability cannot move, so it must take no share of the trust region.
     allowed = policy.logits > MASKED_LOGIT / 2

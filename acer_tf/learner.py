@@ -5,11 +5,13 @@ import tensorflow as tf
 from acer_tf.actions import joint_gaussian, joint_index, joint_policy
 from acer_tf.continuous_loss import continuous_loss
 from acer_tf.discrete_loss import discrete_loss
+from acer_tf.hindsight import RELABELLED, Hindsight, marked
 from acer_tf.networks import AcerNetwork, DiscreteNetwork, make_network
 from acer_tf.objective import Loss
 from acer_tf.settings import AcerSettings
 from rl_core.algorithm import Replay, ReplayNeeds, Stopping, never, no_replay
 from rl_core.bonuses.added import ExploringLearner
+from rl_core.environments.goals import Goals
 from rl_core.networks.reward_normaliser import reward_normaliser
 from rl_core.ops.distributions import SeedStream
 from rl_core.ops.metrics import combine_metrics
@@ -48,6 +50,7 @@ class AcerLearner(ExploringLearner):
         self.average_network.body.encoder = network.body.encoder
         self.reward_normaliser = reward_normaliser(network, settings.rewards)
         self.add_bonus(network, settings, replay_needs(settings))
+        self.hindsight = _hindsight(network, settings)
         self.compiled_step = compile_step(self._step, network, settings.model.xla)
         self.compiled_bookkeeping = tf.function(self._bookkeeping, autograph=False)
 
@@ -57,7 +60,8 @@ class AcerLearner(ExploringLearner):
         return self._settings
 
     def trace(self, blank: Unroll) -> None:
-        batch = select_environments(self.as_explored(blank), [0] * self._settings.acting.batch_size)
+        blank = self.as_explored(marked(blank) if self.hindsight else blank)
+        batch = select_environments(blank, [0] * self._settings.acting.batch_size)
         self.compiled_step.get_concrete_function(batch, tf.constant(0.0))
 
     def update(
@@ -67,19 +71,22 @@ class AcerLearner(ExploringLearner):
             self.reward_normaliser.observe(unroll)
         unroll, replay, explored = self.explore(unroll, replay, budget_spent)
         spent = tf.constant(budget_spent, tf.float32)
-        unroll = tf.nest.map_structure(tf.convert_to_tensor, unroll)
+        unroll = tf.nest.map_structure(tf.convert_to_tensor, marked(unroll) if self.hindsight else unroll)
         steps = [self.compiled_step(unroll, spent)] if self._settings.replay.on_policy_update else []
         replayed = []
         for _ in range(int(self.compiled_bookkeeping(unroll.steps))):
             if is_stopping() or (stored := replay(self._settings.acting.batch_size)) is None:
                 break
-            replayed.append(self.compiled_step(stored, spent))
+            replayed.append(
+                self.compiled_step(self.hindsight.relabel(stored) if self.hindsight else stored, spent)
+            )
         return explored | combine_metrics(steps + replayed) | {"replay_updates": len(replayed)}
 
     def loss(self, unroll: Unroll, budget_spent: tf.Tensor | float = 0.0) -> Loss:
         steps, state, settings = unroll.steps, unroll.initial_state, self._settings.loss
         transitions = learning_transitions(unroll, self._settings.rewards, self.reward_normaliser)
         actions, average = self.network.spec.action, None
+        relabelled = unroll.extras[RELABELLED][:-1] if RELABELLED in (unroll.extras or ()) else None
         if settings.trust_region:
             acted = Step(*(rows[:-1] for rows in steps))
             average = tf.stop_gradient(self.average_network(acted, state).policy)
@@ -94,6 +101,7 @@ class AcerLearner(ExploringLearner):
                 transitions._replace(actions=joint_index(actions, transitions.actions)),
                 settings,
                 budget_spent,
+                relabelled,
             )
         output, critique = self.network.with_critique(steps, state, transitions.actions, self.seeds)
         return continuous_loss(
@@ -104,7 +112,13 @@ class AcerLearner(ExploringLearner):
             transitions,
             settings,
             self._settings.continuous.dueling,
+            relabelled,
         )
+
+    def close(self) -> None:
+        super().close()
+        if self.hindsight:
+            self.hindsight.goals.close()
 
     def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
         return run_on_replicas(self._descend, self.network, unroll, budget_spent)
@@ -128,3 +142,10 @@ class AcerLearner(ExploringLearner):
         ratio = float(self._settings.replay.replay_ratio)
         with tf.device(HOST):
             return tf.random.stateless_poisson([], self.seeds.next(), ratio)
+
+
+def _hindsight(network: AcerNetwork, settings: AcerSettings) -> Hindsight | None:
+    if not settings.goals.hindsight:
+        return None
+    goals = Goals(network.spec, settings.environment, settings.goals.success_ends_episode)
+    return Hindsight(goals, settings.goals, derive_seed(settings.run.seed, Stream.HINDSIGHT))

@@ -66,6 +66,32 @@ class ReplaySettings(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
+class HindsightSettings(Checked):
+    """Configures hindsight replay."""
+
+    configures_loop: ClassVar[bool] = True
+
+    hindsight: bool = option(
+        False,
+        "In a goal environment, replay episodes as if their goal had been one that they achieved.",
+        fixed=True,
+    )
+    hindsight_strategy: str = option(
+        "future",
+        "The new goal is that of a random step, or of the final one, in an unroll's piece of an episode.",
+        choices=("future", "final"),
+    )
+    hindsight_share: float = option(
+        0.8, "The share of replayed pieces that get a new goal.", at_least=0, at_most=1
+    )
+    success_ends_episode: bool | None = option(
+        None,
+        "Whether reaching a goal terminates the episode. Default: the environment's compute_terminated, or "
+        "true if it has none.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class AcerSettings(ExploringSettings):
     """Holds all the settings of an ACER run."""
 
@@ -78,6 +104,17 @@ class AcerSettings(ExploringSettings):
     loss: LossSettings = LossSettings()
     continuous: ContinuousSettings = ContinuousSettings()
     replay: ReplaySettings = ReplaySettings()
+    goals: HindsightSettings = HindsightSettings()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.goals.hindsight and self.model.recurrent:
+            raise InputError(
+                "--hindsight changes the goal, and a stored recurrent state has seen the old one. Leave out "
+                "--recurrent."
+            )
+        if self.goals.hindsight and not self.replay.replay_ratio:
+            raise InputError("--hindsight changes only what is replayed. Raise --replay_ratio above 0.")
 
     def memory_floors(self) -> dict[str, int]:
         steps = self.replay.replay_steps if self.replay.replay_ratio else 0

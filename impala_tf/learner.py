@@ -3,17 +3,28 @@
 import numpy as np
 import tensorflow as tf
 
-from impala_tf.losses import impala_loss
+from impala_tf.a3c import A3cWorkers
+from impala_tf.losses import VALUE_TARGETS, BonusStream, impala_loss
 from impala_tf.network import ImpalaNetwork
 from impala_tf.settings import ImpalaSettings
 from rl_core.algorithm import Replay, ReplayNeeds, Stopping, never, no_replay
 from rl_core.bonuses.added import ExploringLearner
+from rl_core.bonuses.family import PolicyFamily, policy_family
 from rl_core.networks.reward_normaliser import reward_normaliser
 from rl_core.ops.distributions import distribution_for
 from rl_core.ops.optimizer import Hyperparameter, Optimizer
 from rl_core.ops.replicas import compile_step, run_on_replicas
-from rl_core.ops.rewards import learning_transitions
-from rl_core.trajectory import Step, Unroll, join_environments, select_environments
+from rl_core.ops.rewards import episodic_discounts, learning_transitions
+from rl_core.trajectory import (
+    ARM,
+    BONUS,
+    Step,
+    Transitions,
+    Unroll,
+    join_environments,
+    select_environments,
+    to_transitions,
+)
 
 
 def replay_needs(settings: ImpalaSettings) -> ReplayNeeds | None:
@@ -23,7 +34,12 @@ def replay_needs(settings: ImpalaSettings) -> ReplayNeeds | None:
 
 
 class ImpalaLearner(ExploringLearner):
-    """Takes one V-trace step for each batch, which may hold replayed unrolls too."""
+    """Takes one V-trace step for each batch, which may hold replayed unrolls too.
+
+    With `--a3c` its workers take the steps, and it only keeps the statistics.
+    """
+
+    workers: A3cWorkers | None
 
     def __init__(self, network: ImpalaNetwork, settings: ImpalaSettings) -> None:
         super().__init__()
@@ -36,7 +52,10 @@ class ImpalaLearner(ExploringLearner):
             self.entropy_cost = Hyperparameter(settings.loss.entropy_cost)
         self.reward_normaliser = reward_normaliser(network, settings.rewards)
         self.add_bonus(network, settings, replay_needs(settings))
+        self.family = policy_family(settings.family, settings)
+        self.workers = A3cWorkers(self) if settings.workers.a3c else None
         self.compiled_step = compile_step(self._step, network, settings.model.xla)
+        self.compiled_tracking = tf.function(network.body.track_observations, autograph=False)
 
     @property
     def settings(self) -> ImpalaSettings:
@@ -53,6 +72,8 @@ class ImpalaLearner(ExploringLearner):
         self.entropy_cost.variable.assign(entropy_cost)
 
     def trace(self, blank: Unroll) -> None:
+        if self.workers:
+            return
         size = self._settings.acting.batch_size + self._settings.replay.replayed_unrolls
         self.compiled_step.get_concrete_function(
             select_environments(self.as_explored(blank), [0] * size), tf.constant(0.0)
@@ -63,7 +84,14 @@ class ImpalaLearner(ExploringLearner):
     ) -> dict[str, tf.Tensor]:
         if self.reward_normaliser:
             self.reward_normaliser.observe(unroll)
+        if self.workers:
+            self.workers.budget_spent = budget_spent
+            self.compiled_tracking(unroll.steps)
+            return self.workers.metrics()
         unroll, replay, explored = self.explore(unroll, replay, budget_spent)
+        if self.family:
+            self.latest_bonuses = self.family.shares(unroll) * self.latest_bonuses
+            explored |= self.family.observe(unroll, self.network)
         if count := self._settings.replay.replayed_unrolls:
             # Until replay is ready, fresh unrolls stand in, so that the batch keeps its shape.
             stored = replay(count) or select_environments(unroll, np.arange(count) % len(unroll.env_id))
@@ -77,15 +105,29 @@ class ImpalaLearner(ExploringLearner):
     def loss(
         self, unroll: Unroll, budget_spent: tf.Tensor | float = 0.0
     ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-        output = self.network(unroll.steps, unroll.initial_state, bootstraps=True)
-        actions = self.network.spec.action
+        network, family, has_popart = self.network, self.family, self._settings.normalisation.popart
+        if family or has_popart:
+            arms = unroll.extras[ARM] if family else None
+            output, intrinsic = network.with_values(
+                unroll.steps, unroll.initial_state, True, arms, _task_ids(unroll)
+            )
+        else:
+            output = network(unroll.steps, unroll.initial_state, bootstraps=True)
+        if family:
+            transitions = family.transitions(unroll, self.reward_normaliser)
+        else:
+            transitions = learning_transitions(unroll, self._settings.rewards, self.reward_normaliser)
+        scales = network.value_scales(_task_ids(unroll)) if has_popart else None
+        actions = network.spec.action
         return impala_loss(
             distribution_for(actions, output.policy[:-1]),
             distribution_for(actions, unroll.behaviour),
             output.value,
-            learning_transitions(unroll, self._settings.rewards, self.reward_normaliser),
+            transitions,
             self._settings.loss,
             self.entropy_cost.variable.read_value() * self._settings.loss.entropy_decay**budget_spent,
+            scales,
+            _bonus_stream(family, unroll, transitions, intrinsic) if family else None,
         )
 
     def _step(self, unroll: Unroll, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -100,4 +142,29 @@ class ImpalaLearner(ExploringLearner):
             loss = self.network.body.penalised(loss)
         metrics |= self.optimizer.descend(tape, loss, budget_spent)
         self.network.body.constrain()
+        if (targets := metrics.pop(VALUE_TARGETS, None)) is not None:
+            metrics |= self._update_popart(unroll, targets)
         return metrics
+
+    def _update_popart(self, unroll: Unroll, targets: tf.Tensor) -> dict[str, tf.Tensor]:
+        head, rate = self.network.value_head, self._settings.normalisation.popart_rate
+        head.update(targets, to_transitions(unroll).valid, _task_ids(unroll), rate)
+        suffixes = [f"/{task}" for task in self.network.spec.tasks] or [""]
+        return {
+            name + suffix: value
+            for name, values in (("popart_mean", head.shift), ("popart_scale", head.scale))
+            for suffix, value in zip(suffixes, tf.unstack(values.read_value()), strict=True)
+        }
+
+
+def _task_ids(unroll: Unroll) -> tf.Tensor:
+    """Returns each column's task. A TF-Agents trajectory names none, and has only one."""
+    return tf.zeros_like(unroll.steps.step_type[0]) if unroll.task_id is None else unroll.task_id
+
+
+def _bonus_stream(
+    family: PolicyFamily, unroll: Unroll, transitions: Transitions, values: tf.Tensor
+) -> BonusStream:
+    discounts = episodic_discounts(transitions, family.discounts(unroll))
+    own = transitions._replace(rewards=unroll.extras[BONUS][1:], discounts=discounts)
+    return BonusStream(values, own, family.shares(unroll))

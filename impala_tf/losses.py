@@ -1,5 +1,7 @@
 """IMPALA's loss: section 4.2 of the paper."""
 
+from typing import NamedTuple
+
 import tensorflow as tf
 
 from impala_tf.corrections import corrected_log_probs, corrected_targets
@@ -9,6 +11,20 @@ from rl_core.ops.masking import masked_mean, masked_sum, standardised
 from rl_core.ops.metrics import importance_weight_metrics
 from rl_core.trajectory import Transitions
 
+VALUE_TARGETS = "value_targets"
+"""With `scales`, the key among the metrics of the targets [T, B], which PopArt's statistics follow."""
+
+
+class BonusStream(NamedTuple):
+    """Holds what a policy family needs to give the bonus a value of its own."""
+
+    values: tf.Tensor
+    """[T+1, B]"""
+    transitions: Transitions
+    """With the bonuses for rewards, and with their own discounts."""
+    shares: tf.Tensor
+    """[T, B]: the weight of its advantage."""
+
 
 def impala_loss(
     policy: Distribution,
@@ -17,6 +33,8 @@ def impala_loss(
     transitions: Transitions,
     settings: LossSettings,
     entropy_cost: tf.Tensor | None = None,
+    scales: tf.Tensor | None = None,
+    bonus: BonusStream | None = None,
 ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
     """Computes IMPALA's actor-critic loss.
 
@@ -29,6 +47,8 @@ def impala_loss(
         transitions: with rewards as they are to be learnt, and γ in the discounts.
         settings: the correction, its thresholds, and the weights.
         entropy_cost: in place of the settings' own, where it changes during a run.
+        scales: PopArt's σ [B], which divides A and v − V(x).
+        bonus: a second return, whose advantage joins A and whose value is learnt like V.
 
     Returns:
         The loss, and metrics to log, whose terms are unweighted means per step.
@@ -37,14 +57,24 @@ def impala_loss(
     log_probs = policy.log_prob(transitions.actions)
     log_rhos = tf.stop_gradient(log_probs - behaviour.log_prob(transitions.actions))
     targets, advantages = corrected_targets(values, log_rhos, transitions, settings)
+    errors, others = targets - values[:-1], {}
+    if scales is not None:
+        advantages, errors, others[VALUE_TARGETS] = advantages / scales, errors / scales, targets
+    critic_loss = value_loss = 0.5 * tf.square(errors)
+    if bonus is not None:
+        intrinsic = corrected_targets(bonus.values, log_rhos, bonus.transitions, settings)
+        advantages += bonus.shares * intrinsic.advantages
+        intrinsic_loss = 0.5 * tf.square(intrinsic.targets - bonus.values[:-1])
+        critic_loss += intrinsic_loss
+        others["intrinsic_value"] = masked_mean(bonus.values[:-1], valid)
+        others["intrinsic_value_loss"] = masked_mean(intrinsic_loss, valid)
     if settings.normalise_advantages:
         advantages = standardised(advantages, valid)
 
     policy_loss = -advantages * corrected_log_probs(log_probs, settings)
-    value_loss = 0.5 * tf.square(targets - values[:-1])
     entropy = policy.entropy()
     entropy_weight = settings.entropy_cost if entropy_cost is None else entropy_cost
-    terms = policy_loss + settings.value_cost * value_loss - entropy_weight * entropy
+    terms = policy_loss + settings.value_cost * critic_loss - entropy_weight * entropy
     loss = masked_sum(terms, valid) if settings.loss_reduction == "sum" else masked_mean(terms, valid)
 
     per_step = {
@@ -53,5 +83,5 @@ def impala_loss(
         "entropy": entropy,
         "value": values[:-1],
     }
-    metrics = {name: masked_mean(term, valid) for name, term in per_step.items()}
+    metrics = {name: masked_mean(term, valid) for name, term in per_step.items()} | others
     return loss, {"loss": loss, **metrics, **importance_weight_metrics(log_rhos, settings.rho_bar, valid)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from rl_core.errors import InputError
-from rl_core.settings.bonus import ExploringSettings
+from rl_core.settings.bonus import ExploringSettings, FamilySettings
 from rl_core.settings.fields import Checked, option
 from rl_core.settings.training import LEAST_BYTES_PER_STEP, entropy_decay_option
 
@@ -55,6 +55,35 @@ class ReplaySettings(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PopArtSettings(Checked):
+    """Configures PopArt."""
+
+    popart: bool = option(
+        False,
+        "Normalise each task's value targets. It takes the place of --reward_clipping and "
+        "--normalise_rewards.",
+        fixed=True,
+    )
+    popart_rate: float = option(
+        3e-4, "β, the step of a task's statistics for each of its unrolls.", above=0, below=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerSettings(Checked):
+    """Chooses A3C in place of IMPALA."""
+
+    configures_loop: ClassVar[bool] = True
+
+    a3c: bool = option(
+        False,
+        "Each actor computes the gradient of its own unroll, and applies it to the shared weights. "
+        "--batch_size then only groups unrolls for the logs.",
+        fixed=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ImpalaSettings(ExploringSettings):
     """Holds all the settings of an IMPALA run."""
 
@@ -62,6 +91,34 @@ class ImpalaSettings(ExploringSettings):
 
     loss: LossSettings = LossSettings()
     replay: ReplaySettings = ReplaySettings()
+    normalisation: PopArtSettings = PopArtSettings()
+    family: FamilySettings = FamilySettings()
+    workers: WorkerSettings = WorkerSettings()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.family.require_usable(self.has_bonus)
+        if self.workers.a3c:
+            self._require_plain_workers()
+
+    def _require_plain_workers(self) -> None:
+        is_asked_for = {
+            "--synchronous": self.acting.synchronous,
+            "--policy_lag": self.acting.policy_lag,
+            "--replayed_unrolls": self.replay.replayed_unrolls,
+            "--bonus": self.has_bonus,
+            "--popart": self.normalisation.popart,
+            "--replicas": (self.run.replicas or 1) > 1,
+            "--role or --cluster": self.placement.has_remote_actors or self.placement.role == "actor",
+        }
+        if flags := [flag for flag, value in is_asked_for.items() if value]:
+            raise InputError(
+                "--a3c has threads that each learn from their own newest unroll, so it cannot take "
+                f"{', '.join(flags)}. Start from a3c.flags, or leave --a3c out."
+            )
+
+    def implied_values(self) -> dict[str, object]:
+        return {"reward_clipping": "none", "normalise_rewards": False} if self.normalisation.popart else {}
 
     def memory_floors(self) -> dict[str, int]:
         unrolls = self.replay.replayed_unrolls

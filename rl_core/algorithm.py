@@ -46,6 +46,28 @@ class Buffer(Protocol):
         """Takes what `drain` yielded."""
 
 
+class Worker(Protocol):
+    """Lets one actor train the shared weights from its own copy of the network."""
+
+    def pull(self) -> None:
+        """Copies the shared weights into the actor's network."""
+
+    def push(self, unroll: Unroll) -> None:
+        """Computes a gradient on the actor's network, and applies it to the shared weights."""
+
+
+class Workers(Protocol):
+    """The workers of a learner whose actors do the learning."""
+
+    def add(self, network: PolicyNetwork) -> Worker: ...
+
+    def start(self) -> None:
+        """Lets the workers change the shared weights."""
+
+    def stop(self) -> None:
+        """Waits for the steps under way, and lets no more begin."""
+
+
 class Learner(tf.Module):
     """Updates a network from batches. It holds all training state, so a checkpoint of it is complete."""
 
@@ -54,6 +76,8 @@ class Learner(tf.Module):
     reward_normaliser: RewardNormaliser | None = None
     keeps_replay = False
     """Whether it fills a replay of its own, so that the transport needs none."""
+    workers: Workers | None = None
+    """If it is set, each actor thread becomes one of them."""
     latest_bonuses: np.ndarray | None = None
     """The weighted bonus [T, B] of the latest fresh batch, which is logged with each episode."""
 

@@ -22,6 +22,9 @@ FIRST, MID, LAST = 0, 1, 2
 BONUS = "bonus"
 """The key in `Unroll.extras` of a weighted bonus that is to join the reward. A learner adds it."""
 
+ARM = "arm"
+"""The key in `Unroll.extras` of the member of a policy family that plays each row's episode."""
+
 Array = Any
 
 

@@ -11,7 +11,7 @@ from rnd_tf.settings import RndSettings
 
 
 def make_network(spec: EnvironmentSpec, settings: RndSettings) -> RndNetwork:
-    return RndNetwork(spec, settings.model)
+    return RndNetwork(spec, settings.model, settings.family.arms)
 
 
 def _passes(settings: RndSettings) -> Passes:

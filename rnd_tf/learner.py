@@ -8,7 +8,9 @@ import tensorflow as tf
 
 from rl_core.algorithm import Replay, Stopping, never, no_replay
 from rl_core.bonuses.explorer import BonusLearner, Explorer
+from rl_core.bonuses.family import policy_family
 from rl_core.environments.specs import EnvironmentSpec
+from rl_core.networks.policy_network import NetworkOutput
 from rl_core.networks.reward_normaliser import reward_normaliser
 from rl_core.ops.distributions import distribution_for
 from rl_core.ops.metrics import combine_metrics
@@ -16,9 +18,9 @@ from rl_core.ops.optimizer import Optimizer
 from rl_core.ops.replicas import compile_step, run_on_replicas
 from rl_core.ops.rewards import learning_transitions
 from rl_core.system.seeds import Stream, derive_seed
-from rl_core.trajectory import Step, Unroll, select_environments, slice_environments, to_transitions
+from rl_core.trajectory import ARM, Step, Unroll, select_environments, slice_environments, to_transitions
 from rnd_tf.exploration import Exploration
-from rnd_tf.losses import DrawnTargets, Targets, ppo_loss, ppo_targets
+from rnd_tf.losses import DrawnTargets, Streams, Targets, ppo_loss, ppo_targets
 from rnd_tf.minibatches import drawn_minibatches
 from rnd_tf.network import RndNetwork
 from rnd_tf.settings import RndSettings
@@ -41,7 +43,8 @@ class RndLearner(BonusLearner):
             )
         self.exploration = _exploration(network.spec, settings)
         self.warm_up_steps = self.exploration.warm_up_steps if self.exploration else 0
-        is_episodic = bool(self.exploration and self.exploration.is_episodic)
+        self.family = policy_family(settings.family, settings)
+        is_episodic = bool(self.family) or bool(self.exploration and self.exploration.is_episodic)
         asked = settings.ppo.cut_intrinsic_return
         self._cuts_intrinsic_return = is_episodic if asked is None else asked
         self.reward_normaliser = reward_normaliser(network, settings.rewards)
@@ -59,11 +62,11 @@ class RndLearner(BonusLearner):
     ) -> dict[str, float]:
         if self.reward_normaliser:
             self.reward_normaliser.observe(unroll)
-        exploration, ppo = self.exploration, self._settings.ppo
+        exploration, family, ppo = self.exploration, self.family, self._settings.ppo
         bonuses = np.zeros_like(unroll.steps.reward[1:])
         if exploration:
             bonuses = exploration.score(unroll)
-            self.latest_bonuses = ppo.bonus_weight * bonuses
+            self.latest_bonuses = ppo.bonus_weight * (family.shares(unroll) if family else 1) * bonuses
         in_order, views = [], []
         for columns in np.array_split(np.arange(len(unroll.env_id)), ppo.minibatches):
             part = tf.nest.map_structure(tf.convert_to_tensor, select_environments(unroll, columns))
@@ -80,20 +83,25 @@ class RndLearner(BonusLearner):
         # Last, so that the policy's input stays as it was when it acted.
         for part, _ in in_order:
             self.compiled_tracking(part.steps)
-        return combine_metrics(steps) | (exploration.end() if exploration else {})
+        metrics = combine_metrics(steps) | (exploration.end() if exploration else {})
+        return metrics | (family.observe(unroll, self.network) if family else {})
 
     def targets(self, unroll: Unroll, bonuses: tf.Tensor) -> Targets:
         """Returns the advantages and returns of a rollout, under the current weights."""
-        _, values = self.network.with_values(unroll.steps, unroll.initial_state)
-        transitions = learning_transitions(unroll, self._settings.rewards, self.reward_normaliser)
-        discount, ppo = self._settings.bonus.intrinsic_discount, self._settings.ppo
-        return ppo_targets(values, transitions, bonuses, discount, ppo, self._cuts_intrinsic_return)
+        _, values = self._with_values(unroll, slice(None))
+        if family := self.family:
+            transitions = family.transitions(unroll, self.reward_normaliser)
+            discount, shares = family.discounts(unroll), family.shares(unroll)
+        else:
+            transitions = learning_transitions(unroll, self._settings.rewards, self.reward_normaliser)
+            discount, shares = self._settings.bonus.intrinsic_discount, 1.0
+        ppo, is_cut = self._settings.ppo, self._cuts_intrinsic_return
+        return ppo_targets(values, transitions, bonuses, discount, ppo, is_cut, shares)
 
     def loss(
-        self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor | float = 0.0
+        self, unroll: Unroll, targets: Targets | DrawnTargets, budget_spent: tf.Tensor | float = 0.0
     ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-        acted = Step(*(field[:-1] for field in unroll.steps))
-        output, values = self.network.with_values(acted, unroll.initial_state)
+        output, values = self._with_values(unroll, slice(-1))
         actions = self.network.spec.action
         policy, behaviour = (
             distribution_for(actions, output.policy),
@@ -102,6 +110,11 @@ class RndLearner(BonusLearner):
         return ppo_loss(
             policy, behaviour, values, to_transitions(unroll), targets, self._settings.ppo, budget_spent
         )
+
+    def _with_values(self, unroll: Unroll, rows: slice) -> tuple[NetworkOutput, Streams]:
+        arms = [unroll.extras[ARM][rows]] if self.family else []
+        steps = Step(*(field[rows] for field in unroll.steps))
+        return self.network.with_values(steps, unroll.initial_state, *arms)
 
     def _minibatches(
         self, unroll: Unroll, in_order: list[tuple[Unroll, Targets]]
@@ -114,10 +127,14 @@ class RndLearner(BonusLearner):
         seed = derive_seed(self._settings.run.seed, Stream.LEARNER, int(self.optimizer.steps))
         return drawn_minibatches(unroll, targets, ppo, np.random.default_rng(seed))
 
-    def _step(self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+    def _step(
+        self, unroll: Unroll, targets: Targets | DrawnTargets, budget_spent: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
         return run_on_replicas(self._descend, self.network, unroll, targets, budget_spent)
 
-    def _descend(self, unroll: Unroll, targets: Targets, budget_spent: tf.Tensor) -> dict[str, tf.Tensor]:
+    def _descend(
+        self, unroll: Unroll, targets: Targets | DrawnTargets, budget_spent: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             loss, metrics = self.loss(unroll, targets, budget_spent)
             loss = self.network.body.penalised(loss)

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from rl_core.ops.distributions import Distribution
 from rl_core.ops.masking import masked_mean, standardised
+from rl_core.ops.rewards import episodic_discounts
 from rl_core.trajectory import Transitions
 from rnd_tf.gae import gae
 from rnd_tf.settings import PpoSettings
@@ -38,9 +39,10 @@ def ppo_targets(
     values: Streams,
     transitions: Transitions,
     bonuses: tf.Tensor,
-    intrinsic_discount: float,
+    intrinsic_discount: float | tf.Tensor,
     settings: PpoSettings,
     is_episodic: bool = False,
+    shares: float | tf.Tensor = 1.0,
 ) -> Targets:
     """Computes the combined advantages and each stream's returns.
 
@@ -53,6 +55,7 @@ def ppo_targets(
         intrinsic_discount: its γ.
         settings: λ and the coefficients.
         is_episodic: whether the intrinsic return ends with the episode. A lost life never ends it.
+        shares: the share of c_I that each row gets, in a family of policies.
     """
     discounts = transitions.discounts
     if settings.time_limit_is_terminal:
@@ -60,11 +63,11 @@ def ppo_targets(
     extrinsic = gae(values.extrinsic, transitions.rewards, discounts, settings.gae_lambda, transitions.valid)
     gammas, valid = intrinsic_discount * tf.ones_like(bonuses), None
     if is_episodic:
-        is_terminal = tf.logical_and(transitions.ends_episode, tf.equal(discounts, 0))
-        gammas, valid = tf.where(is_terminal, tf.zeros_like(gammas), gammas), transitions.valid
+        gammas = episodic_discounts(transitions._replace(discounts=discounts), gammas)
+        valid = transitions.valid
     intrinsic = gae(values.intrinsic, bonuses, gammas, settings.gae_lambda, valid)
     return Targets(
-        advantages=settings.extrinsic_coefficient * extrinsic + settings.bonus_weight * intrinsic,
+        advantages=settings.extrinsic_coefficient * extrinsic + settings.bonus_weight * shares * intrinsic,
         returns=Streams(extrinsic + values.extrinsic[:-1], intrinsic + values.intrinsic[:-1]),
     )
 

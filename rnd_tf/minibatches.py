@@ -1,6 +1,7 @@
 """Draws PPO's minibatches by advantage, which section 6 of the thesis proposes."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import tree
@@ -39,12 +40,14 @@ def drawn_minibatches(
     weights = np.broadcast_to(importance_weights(probabilities, settings.minibatch_correction), valid.shape)
     everything = DrawnTargets(*targets, weights)
     for group in np.array_split(np.arange(size), settings.minibatches) * settings.epochs:
-        shape = len(group) if is_recurrent else (length, len(group))
-        drawn = generator.choice(probabilities.size, shape, p=probabilities.ravel())
+        places: tuple[Any, ...]
         if is_recurrent:
-            part, places = select_environments(unroll, drawn), np.s_[:, drawn]
+            places = np.s_[:, generator.choice(size, len(group), p=probabilities)]
+            part = select_environments(unroll, places[1])
         else:
-            places = np.divmod(drawn, size)
+            places = np.divmod(
+                generator.choice(valid.size, (length, len(group)), p=probabilities.ravel()), size
+            )
             part = _scattered_rows(unroll, *places)
         yield part, tree.map_structure(lambda rows, places=places: rows[places], everything)
 

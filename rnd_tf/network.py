@@ -57,20 +57,24 @@ class RndNetwork(PolicyNetwork):
     One branch feeds the policy, and another both values. Its `value` is the extrinsic one.
     """
 
-    def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings) -> None:
-        super().__init__(spec, settings, BodyParts(_make_torso, GruCore))
+    def __init__(self, spec: EnvironmentSpec, settings: NetworkSettings, arms: int = 1) -> None:
+        super().__init__(spec, settings, BodyParts(_make_torso, GruCore), arms)
         self.policy_branch, self.critic_branch = Branch(), Branch()
         self.policy_head = PolicyHead(spec.action, settings.initializer)
         self.extrinsic_head = linear_head(1, settings.initializer)
         self.intrinsic_head = linear_head(1, settings.initializer)
         self.create_variables()
 
-    def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
-        return self.with_values(steps, state)[0]
+    def call(self, steps: Step, state: tf.Tensor, arms: tf.Tensor | None = None) -> NetworkOutput:
+        return (self.with_values(steps, state) if arms is None else self.with_values(steps, state, arms))[0]
 
-    def with_values(self, steps: Step, state: tf.Tensor) -> tuple[NetworkOutput, Streams]:
+    def with_values(
+        self, steps: Step, state: tf.Tensor, arms: tf.Tensor | None = None
+    ) -> tuple[NetworkOutput, Streams]:
         """Returns the network's output, and the values of both heads."""
         features, state = self.body(steps, state)
+        if self.family:
+            features = self.family.condition(features, arms)
         critic = self.critic_branch(features.critic)
         values = Streams(self.extrinsic_head(critic)[..., 0], self.intrinsic_head(critic)[..., 0])
         policy = self.body.masked(self.policy_head(self.policy_branch(features.policy)), steps)

@@ -13,6 +13,7 @@ from rl_core.settings.bonus import (
     BonusChoice,
     BonusSettings,
     ExploringSettings,
+    FamilySettings,
     PredictorSettings,
 )
 from rl_core.settings.fields import Checked, option
@@ -84,7 +85,7 @@ class PpoSettings(Checked):
         fixed=True,
     )
     cut_intrinsic_return: bool | None = option(
-        None, "End the bonus's return with the episode. Default: if the bonus is episodic."
+        None, "End the bonus's return with the episode. Default: if the bonus is episodic, or with --arms."
     )
     epochs: int = option(4, "Passes over each rollout.", at_least=1)
     minibatches: int = option(4, "Groups of environments in each pass.", at_least=1)
@@ -138,9 +139,11 @@ class RndSettings(ExploringSettings):
     ppo: PpoSettings = PpoSettings()
     exploration: BonusChoice = BonusChoice(bonus="rnd")
     predictor: PredictorSettings = PredictorSettings()
+    family: FamilySettings = FamilySettings()
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.family.require_usable(self.has_bonus)
         actors, each = self.acting.num_actors, self.acting.envs_per_actor
         if bool(actors) == bool(each):  # Otherwise start-up has yet to settle their number.
             self.require_enough_environments(actors * each if actors and each else self.acting.batch_size)

@@ -5,9 +5,10 @@ import threading
 
 import numpy as np
 
+from rl_core.acting.arms import ArmPicker
 from rl_core.acting.policy import ActingPolicy
 from rl_core.acting.weights import weight_loader
-from rl_core.algorithm import Algorithm
+from rl_core.algorithm import Algorithm, Workers
 from rl_core.environments.batch import EnvironmentBatch
 from rl_core.environments.factory import make_environments
 from rl_core.environments.specs import EnvironmentSpec
@@ -15,7 +16,7 @@ from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.settings.training import TrainingSettings
 from rl_core.system.seeds import Stream, derive_seed
 from rl_core.system.timing import Stopwatch
-from rl_core.trajectory import Step, Unroll
+from rl_core.trajectory import ARM, Step, Unroll
 from rl_core.transport.base import Weights
 
 
@@ -28,7 +29,9 @@ class Actor:
         self.policy_version = -1
         self.inferring, self.emulating = Stopwatch(), Stopwatch()
         self._environments = environments
-        self._policy = ActingPolicy(network, environments.size, seed)
+        size, family = environments.size, network.family
+        self._picker = ArmPicker(family, size, seed) if family else None
+        self._policy = ActingPolicy(network, size, seed, has_arms=bool(family))
         self._load = weight_loader(network)
         self._env_ids = np.arange(first_env_id, first_env_id + environments.size, dtype=np.int32)
 
@@ -39,21 +42,23 @@ class Actor:
 
     def unroll(self, length: int, stop: threading.Event | None = None) -> Unroll | None:
         """Returns the next `length` steps, or None if `stop` is set before they are done."""
-        environments = self._environments
+        environments, picker = self._environments, self._picker
         initial_state = self._policy.state
         steps, behaviour, returns, lengths = [environments.current], [], [], []
-        extras = [environments.simulator.extras]
+        extras = [self._extras()]
         for _ in range(length):
             if stop is not None and stop.is_set():
                 return None
             with self.inferring:
-                actions, parameters = self._policy.act(steps[-1])
+                actions, parameters = self._policy.act(steps[-1], picker.arms if picker else None)
             with self.emulating:
                 steps.append(environments.step(actions))
+            if picker:
+                picker.advance(steps[-1].step_type)
             behaviour.append(parameters)
             returns.append(environments.episode_return)
             lengths.append(environments.episode_length)
-            extras.append(environments.simulator.extras)
+            extras.append(self._extras())
         return Unroll(
             steps=Step(*(np.stack(rows) for rows in zip(*steps, strict=True))),
             behaviour=np.stack(behaviour),
@@ -69,6 +74,36 @@ class Actor:
     def close(self) -> None:
         self._environments.close()
 
+    def _extras(self) -> dict[str, np.ndarray]:
+        extras = self._environments.simulator.extras
+        return extras | {ARM: self._picker.arms} if self._picker else extras
+
+
+class WorkingActor(Actor):
+    """An actor that learns from each unroll itself, as A3C's do. It sends the unroll on only to be logged."""
+
+    def __init__(
+        self,
+        environments: EnvironmentBatch,
+        network: PolicyNetwork,
+        seed: int,
+        first_env_id: int,
+        workers: Workers,
+    ) -> None:
+        super().__init__(environments, network, seed, first_env_id)
+        self._worker = workers.add(network)
+
+    def load(self, weights: Weights) -> None:
+        self.policy_version = weights.version  # The shared weights are newer than any snapshot.
+
+    def unroll(self, length: int, stop: threading.Event | None = None) -> Unroll | None:
+        with self.inferring:
+            self._worker.pull()
+        if (unroll := super().unroll(length, stop)) is not None:
+            with self.inferring:
+                self._worker.push(unroll)
+        return unroll
+
 
 def make_actor(
     algorithm: Algorithm,
@@ -77,6 +112,7 @@ def make_actor(
     first_update: int,
     threads: int,
     actor_index: int,
+    workers: Workers | None = None,
 ) -> Actor:
     """Builds an actor with its own environments, network and seeds. Its emulators get `threads`."""
     size, environment = settings.acting.layout.envs_per_actor, settings.environment
@@ -92,4 +128,5 @@ def make_actor(
         processes=math.ceil((environment.env_processes or 0) / neighbours),
     )
     network = algorithm.make_network(spec, settings)
-    return Actor(environments, network, derive_seed(seed, Stream.ACTIONS), actor_index * size)
+    arguments = environments, network, derive_seed(seed, Stream.ACTIONS), actor_index * size
+    return WorkingActor(*arguments, workers) if workers else Actor(*arguments)

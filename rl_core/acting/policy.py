@@ -15,7 +15,10 @@ from rl_core.trajectory import Step
 class ActingPolicy:
     """Chooses actions for one batch of environments, and holds its recurrent state and random stream."""
 
-    def __init__(self, network: PolicyNetwork, batch_size: int, seed: int, greedy: bool = False) -> None:
+    def __init__(
+        self, network: PolicyNetwork, batch_size: int, seed: int, greedy: bool = False, has_arms: bool = False
+    ) -> None:
+        """Compiles the call. With `has_arms`, `act` is told each environment's arm of a policy family."""
         self._network = network  # The compiled call holds its variables only weakly.
         state = self._state = tf.Variable(network.initial_state(batch_size), trainable=False)
         with tf.device(HOST):  # Random ops read their seed on the host.
@@ -24,9 +27,11 @@ class ActingPolicy:
         self._fields = Step._fields if network.body.state_size else ("observation",)
         signature = network.step_signature(batch_size)._asdict()
 
-        def choose(*fields: tf.Tensor) -> list[tf.Tensor]:
+        def choose(*inputs: tf.Tensor) -> list[tf.Tensor]:
+            fields, arms = inputs[: len(self._fields)], inputs[len(self._fields) :]
             unread = {name: tf.zeros(spec.shape, spec.dtype) for name, spec in signature.items()}
-            output = network.one_step(Step(**unread | dict(zip(self._fields, fields, strict=True))), state)
+            step = Step(**unread | dict(zip(self._fields, fields, strict=True)))
+            output = network.one_step(step, state, *arms)
             if network.body.state_size:
                 state.assign(output.state)
             policy = distribution_for(network.spec.action, output.policy)
@@ -37,16 +42,18 @@ class ActingPolicy:
             return [tf.concat([output.policy, tf.reshape(tf.cast(actions, tf.float32), (batch_size, -1))], 1)]
 
         self._actions = network.spec.action
-        self._choose = DirectCall(choose, *(signature[name] for name in self._fields))
+        arm_signature = [tf.TensorSpec([batch_size], tf.int32)] * has_arms
+        self._choose = DirectCall(choose, *(signature[name] for name in self._fields), *arm_signature)
 
     @property
     def state(self) -> np.ndarray:
         """The recurrent state before the next step."""
         return self._state.numpy()
 
-    def act(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
+    def act(self, step: Step, arms: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Returns the actions and the parameters of the distribution they came from."""
-        joined = self._choose(*(tf.constant(getattr(step, name)) for name in self._fields))[0].numpy()
+        inputs = [getattr(step, name) for name in self._fields] + ([] if arms is None else [arms])
+        joined = self._choose(*map(tf.constant, inputs))[0].numpy()
         spec, edge = self._actions, self._actions.parameter_size
         return joined[:, edge:].astype(spec.dtype).reshape(-1, *spec.shape), joined[:, :edge]
 

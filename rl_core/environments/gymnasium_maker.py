@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+import rl_core.environments.bit_flipping
 import rl_core.environments.key_door_rooms  # noqa: F401 (registers it)
 from rl_core.environments.atari.simulator import atari_games
 from rl_core.environments.masks import MaskInObservation

@@ -1,15 +1,21 @@
 """What actors, evaluation and export need of an algorithm's network."""
 
 import contextlib
+import dataclasses
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
+from rl_core.environments.extras import Extra
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.networks.body import Body, BodyParts
+from rl_core.networks.family import FamilyLayer
 from rl_core.settings.training import NetworkSettings
 from rl_core.stack import Model
-from rl_core.trajectory import Step
+from rl_core.trajectory import ARM, Step
+
+_ARM = Extra(ARM, np.int32)
 
 
 class NetworkOutput(NamedTuple):
@@ -30,11 +36,15 @@ class PolicyNetwork(Model):
     """
 
     def __init__(
-        self, spec: EnvironmentSpec, settings: NetworkSettings, parts: BodyParts | None = None
+        self, spec: EnvironmentSpec, settings: NetworkSettings, parts: BodyParts | None = None, arms: int = 1
     ) -> None:
+        """Builds the body. With several `arms`, the subclass's `call` must take `arms` [T, B] too."""
         super().__init__()
-        self.spec = spec
+        # An actor's network is built from the spec of the learner's, which has the extra already.
+        lacks_arm = arms > 1 and _ARM not in spec.extras
+        self.spec = dataclasses.replace(spec, extras=(*spec.extras, _ARM)) if lacks_arm else spec
         self.body = Body(spec, settings, parts or BodyParts())
+        self.family = FamilyLayer(arms, settings.initializer) if arms > 1 else None
 
     def call(self, steps: Step, state: tf.Tensor) -> NetworkOutput:
         raise NotImplementedError
@@ -67,7 +77,11 @@ class PolicyNetwork(Model):
         zeros = Step(*(tf.zeros(spec.shape, spec.dtype) for spec in self.step_signature(1, 1)))
         self(zeros, self.initial_state(1))
 
-    def one_step(self, step: Step, state: tf.Tensor) -> NetworkOutput:
-        """Runs the network on one step. It is `call` without the time axis."""
-        output = self(tf.nest.map_structure(lambda field: field[None], step), state)
+    def one_step(self, step: Step, state: tf.Tensor, arms: tf.Tensor | None = None) -> NetworkOutput:
+        """Runs the network on one step. It is `call` without the time axis.
+
+        A family of policies plays its best arm, unless it is given `arms` [B].
+        """
+        chosen = {} if arms is None else {"arms": arms[None]}
+        output = self(tf.nest.map_structure(lambda field: field[None], step), state, **chosen)
         return NetworkOutput(output.policy[0], output.value[0], output.state)

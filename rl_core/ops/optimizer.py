@@ -65,11 +65,18 @@ class Optimizer(tf.Module):
         self.max_gradient_norm = Hyperparameter(settings.max_gradient_norm)
 
     def descend(
-        self, tape: tf.GradientTape, loss: tf.Tensor, budget_spent: tf.Tensor
+        self,
+        tape: tf.GradientTape,
+        loss: tf.Tensor,
+        budget_spent: tf.Tensor,
+        copies: Sequence[tf.Variable] | None = None,
     ) -> dict[str, tf.Tensor]:
-        """Takes a gradient step on `loss`, which `tape` recorded, unless it is not finite."""
+        """Takes a gradient step on `loss`, which `tape` recorded, unless it is not finite.
+
+        If the loss was computed with `copies` of the weights, their gradient is applied to the weights.
+        """
         scale = self.loss_scale.factor.read_value() if self.loss_scale else None
-        gradients = tape.gradient(loss, self._weights, scale, unconnected_gradients="zero")
+        gradients = tape.gradient(loss, copies or self._weights, scale, unconnected_gradients="zero")
         if not self.loss_scale:
             return self.step(gradients, budget_spent, tf.math.is_finite(loss))
         metrics = self.step(

@@ -23,6 +23,12 @@ def learning_transitions(
     return transitions._replace(rewards=rewards, discounts=settings.discount * transitions.discounts)
 
 
+def episodic_discounts(transitions: Transitions, discounts: tf.Tensor) -> tf.Tensor:
+    """Returns `discounts`, with 0 where an episode terminates. A lost life or a time limit leaves them."""
+    is_terminal = tf.logical_and(transitions.ends_episode, tf.equal(transitions.discounts, 0))
+    return tf.where(is_terminal, tf.zeros_like(discounts), discounts)
+
+
 def clipped_rewards(rewards: tf.Tensor, settings: RewardSettings) -> tf.Tensor:
     if settings.reward_clipping == "unit":
         return tf.clip_by_value(rewards, -1.0, 1.0)

@@ -191,6 +191,40 @@ class PredictorSettings(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FamilySettings(Checked):
+    """Configures a family of policies that weigh the bonus differently, and its bandit."""
+
+    configures_loop: ClassVar[bool] = True
+
+    arms: int = option(
+        1,
+        "Policies in the family. Their bonus weights run from 0 to --intrinsic_coefficient, and their "
+        "discounts from --discount to --intrinsic_discount. 1 is no family.",
+        at_least=1,
+        at_most=256,
+        fixed=True,
+    )
+    bandit_window: int = option(
+        160, "The latest episodes by which the bandit rates the arms.", at_least=1, at_most=10**6, fixed=True
+    )
+    bandit_epsilon: float = option(
+        0.5, "The share of episodes whose arm is drawn uniformly.", at_least=0, at_most=1
+    )
+
+    def require_usable(self, has_bonus: bool) -> None:
+        if self.arms > 1 and not has_bonus:
+            raise InputError(
+                f"--arms={self.arms} are policies that weigh a bonus differently, and there is none. Choose "
+                "a --bonus with an --intrinsic_coefficient above 0, or leave --arms out."
+            )
+        if self.arms > self.bandit_window:
+            raise InputError(
+                f"--bandit_window={self.bandit_window} cannot hold an episode of each of --arms={self.arms}. "
+                "Raise it."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ExploringSettings(TrainingSettings):
     """Holds the settings of an algorithm that can take a bonus."""
 

@@ -410,6 +410,10 @@ class TrainingSettings(Checked):
         """Whether deterministic ops would make the same seed give the same weights."""
         return self.acting.synchronous and not (self.model.xla and may_pool(self.model.network))
 
+    def implied_values(self) -> dict[str, object]:
+        """Returns the values that some of these settings force on others."""
+        return {}
+
     def require_within(self, memory_bytes: int) -> None:
         """Refuses sizes that so much memory could never hold. It needs no TensorFlow or environment."""
         for flags, needed in self.memory_floors().items():

@@ -22,6 +22,7 @@ class Stream(enum.IntEnum):
     EVALUATION = 8
     GLOBAL = 9
     BONUS = 10
+    HINDSIGHT = 11
 
 
 def derive_seed(seed: int, stream: Stream, *indices: int) -> int:

@@ -74,7 +74,13 @@ def _local_actors(run: Run, transport: Transport, weights: WeightSource) -> Iter
     settings, count = run.settings, run.settings.acting.layout.actors
     emulator_threads = max(1, allotted_cpus() // count)
     make = functools.partial(
-        make_actor, run.algorithm, run.network.spec, settings, run.progress.updates, emulator_threads
+        make_actor,
+        run.algorithm,
+        run.network.spec,
+        settings,
+        run.progress.updates,
+        emulator_threads,
+        workers=run.learner.workers,
     )
     devices = devices_of(run.network)
     with ActorThreads(make, transport.writer, weights, settings, range(count), devices) as threads:

@@ -81,10 +81,14 @@ def _act_and_update(
         for callback in callbacks:
             callback.on_start(run)
         weights = WeightStore(run.network, progress.updates, settings.acting.policy_lag)
+        if workers := run.learner.workers:
+            workers.start()
         actors = stack.enter_context(open_actors(run, transport, weights, start_actors))
         batches = stack.enter_context(contextlib.closing(_open_reader(run, actors, transport)))
         tracker = MetricsTracker(progress, run.network.spec, settings.run.score_window, seconds)
         recorder = stack.enter_context(Recorder(run, tracker, logs, callbacks, evaluator))
+        if workers:  # Before the last checkpoint, so that it holds the weights that are exported.
+            stack.callback(workers.stop)
 
         diagnosis = Diagnosis(run)
         run.learner.trace(transport.format.blank())

@@ -14,7 +14,7 @@ from rl_core.storage.checkpoints import Progress
 from rl_core.system.timing import running_time
 from rl_core.training.room_metrics import RoomMetrics
 from rl_core.training.task_metrics import TaskMetrics
-from rl_core.trajectory import Array, Unroll, to_transitions
+from rl_core.trajectory import ARM, Array, Unroll, to_transitions
 
 
 class MetricsTracker:
@@ -78,6 +78,7 @@ class MetricsTracker:
                 "return": float(unroll.episode_return[row, column]),
                 "length": int(unroll.episode_length[row, column]),
                 **({"rooms": rooms[row, column]} if rooms else {}),
+                **({ARM: int(unroll.extras[ARM][row, column])} if ARM in unroll.extras else {}),
                 **_true_return(unroll, row, column),
             }
             for row, column in np.argwhere(transitions.ends_episode)

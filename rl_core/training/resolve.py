@@ -49,7 +49,12 @@ def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: fl
     is_several_games = bool(spec.tasks) and spec.observation.is_frame_stack
     suits_xla = bool(gpus) and not (acting.synchronous and may_pool(network))
     return override(
-        override(settings, **chosen_for_spaces(settings, spec), **_bonus_weight(settings)),
+        override(
+            settings,
+            **chosen_for_spaces(settings, spec),
+            **_bonus_weight(settings),
+            **settings.implied_values(),
+        ),
         env=spec.name,
         full_action_space=settings.environment.full_action_space or is_several_games,
         network=network,

@@ -16,6 +16,8 @@ from rl_core.training.resolve import chosen_for_spaces
 from rl_core.training.run import Run
 from rl_core.transport.backends import uses_reverb
 
+_LARGEST_LAG_SHARE = 0.15
+
 
 def already_finished(frames: int, changes: Mapping[str, str], settings: TrainingSettings) -> str:
     """Returns the line for a run or a population that has nothing left to train."""
@@ -54,6 +56,15 @@ def start_up_summary(run: Run, requested: TrainingSettings, inherited: str | Non
     if chosen := chosen_for_spaces(requested, run.network.spec):
         flags = " ".join(f"--{name}={format_value(value)}" for name, value in chosen.items())
         yield f"Chosen for these spaces: {flags}"
+    updates = settings.run.total_frames // (
+        acting.batch_size * acting.unroll_length * run.network.spec.frames_per_step
+    )
+    if acting.policy_lag > _LARGEST_LAG_SHARE * max(1, updates):
+        yield (
+            f"Warning: --policy_lag={acting.policy_lag} is a large part of the run's {updates:,} updates, so "
+            "the actors will see little of what is learnt, and the critic may diverge. Raise --total_frames "
+            "or lower the lag."
+        )
     yield from describe_devices(run.network, settings)
     if acting.batch_size != requested.acting.batch_size:
         yield f"A batch takes an equal share from each environment, so --batch_size is {acting.batch_size}."
@@ -96,6 +107,8 @@ def _describe_bonus(run: Run) -> Iterator[str]:
             f"{'--centre_bonus ' * exploration.is_centred}"
             f"--intrinsic_coefficient={settings.intrinsic_coefficient:g}"
         )
+        if family := run.network.family:
+            yield f"Family: {family.arms} policies, which weigh the bonus from 0 up to that coefficient"
     elif settings.intrinsic_coefficient:
         yield "Warning: --intrinsic_coefficient is not used without a bonus. Choose one with --bonus."
     elif settings.exploration.is_added and settings.predictor.has_buffer:

@@ -1,3 +1,6 @@
+import io
+import threading
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -85,3 +88,11 @@ def test_a_run_has_the_lag_that_it_asks_for(tmp_path, synchronous):
     assert lines[10]["importance_weight_max"] > 1.01
     with pytest.raises(InputError, match="Leave out --policy_lag"):
         small_settings("rnd", policy_lag=1)
+
+
+@pytest.mark.parametrize(("lag", "is_warned_of"), [(1, False), (2, True)])
+def test_a_lag_that_is_a_large_part_of_the_run_is_warned_of(tmp_path, lag, is_warned_of):
+    output, stop = io.StringIO(), threading.Event()
+    stop.set()
+    small_run(tmp_path, stop=stop, output=output, env=task("Vector"), policy_lag=lag)
+    assert ("is a large part of the run's 10 updates" in output.getvalue()) == is_warned_of

@@ -39,7 +39,7 @@ def test_a_grid_has_every_combination_and_seed_on_top_of_its_base():
     ]
 
 
-def test_the_thesis_study_is_its_table_1():
+def test_the_thesis_study_is_its_table_1_and_the_further_samplers():
     table = {
         "uniform": {1: 5, 2: 3, 4: 3, 6: 3, 8: 3},
         "exponential": {1: 2, 2: 2, 4: 2, 6: 3, 8: 3},
@@ -51,17 +51,18 @@ def test_the_thesis_study_is_its_table_1():
     for values in runs("--flagfile=thesis.flags").values():
         counts[values["sampler"]][values["buffer_rollouts"]] += 1
         assert (values["env"], values["total_frames"]) == ("ALE/MontezumaRevenge-v5", 1_003_520_000)
-    assert counts == table
+    table["uniform"][1] += 3  # With minibatches drawn by advantage.
+    assert counts == table | {"laber": {1: 3, 4: 3, 16: 3}, "rooms": {4: 6, 16: 6}}
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_each_packaged_study_reads_and_has_a_twin(name):
+def test_each_packaged_study_reads_and_a_small_one_has_a_twin(name):
     assert len(runs(f"--flagfile={name}")) >= 20
-    assert (name.replace("_small", "") if "_small" in name else name.replace(".", "_small.")) in STUDIES
+    assert name.replace("_small", "") in STUDIES
 
 
 def test_a_later_flag_narrows_a_study_whose_base_may_lie_beside_it(tmp_path):
-    assert len(runs("--flagfile=thesis.flags", "--seeds=1")) == 25
+    assert len(runs("--flagfile=thesis.flags", "--seeds=1")) == 33
     assert [values["env"] for values in runs("--flagfile=replay_ratio.flags", "--env=pong").values()] == [
         "pong"
     ] * 8
