@@ -9,7 +9,7 @@ from acer_tf.settings import HindsightSettings
 from rl_core.environments.goals import Goals
 from rl_core.ops.distributions import SeedStream
 from rl_core.ops.replicas import HOST
-from rl_core.trajectory import LAST, Unroll, to_transitions
+from rl_core.trajectory import LAST, Array, Step, Unroll, to_transitions
 
 RELABELLED = "relabelled"
 """The key in `Unroll.extras` of the rows whose action was drawn under another goal."""
@@ -43,9 +43,9 @@ class Hindsight(tf.Module):
         A trace needs one goal, so a piece ends where that goal was reached. μ stays as it was recorded, since
         the actions were drawn under the old goal.
         """
-        steps = type(unroll.steps)(*(np.array(field, order="C") for field in unroll.steps))
+        steps = Step(*(np.array(field, order="C") for field in unroll.steps))
         achieved, desired = self.goals.of(steps.observation)
-        old_goals, is_new = desired.copy(), np.zeros(steps.reward.shape, bool)
+        is_new = np.zeros(steps.reward.shape, bool)
         pieces = list(self._chosen_pieces(to_transitions(unroll).valid))
         for column, first, reached, last in pieces:
             desired[first : last + 1, column] = achieved[reached, column]
@@ -54,15 +54,22 @@ class Hindsight(tf.Module):
         if pieces:
             steps.reward[is_new] = self.goals.rewards(achieved[is_new], desired[is_new])
             succeeds[is_new] = self.goals.ends(achieved[is_new], desired[is_new])
-        if (had_ended := is_new & (steps.discount == 0)).any():
-            # Reaching the old goal ends nothing now. Any other end, such as a crash, still does.
-            steps.discount[had_ended] = self.goals.ends(achieved[had_ended], old_goals[had_ended])
         steps.discount[succeeds] = 0
         for column, first, reached, last in pieces:
             end = first + min([reached - first, *np.flatnonzero(succeeds[first : reached + 1, column])])
             steps.step_type[end : last + 1, column] = LAST  # No loss counts the transition from such a row.
             relabelled[first:end, column] = True
         return marked(unroll._replace(steps=steps), relabelled)
+
+    def with_both_goals(self, observations: Array) -> np.ndarray:
+        """Returns a copy in which every other row desires what it has achieved, for the input statistics.
+
+        A real goal may never vary. Statistics of that alone would clip all the new goals to one value.
+        """
+        observations = np.array(observations, order="C")
+        achieved, desired = self.goals.of(observations)
+        desired[1::2] = achieved[1::2]
+        return observations
 
     def _chosen_pieces(self, valid: np.ndarray) -> Iterator[tuple[int, int, int, int]]:
         """Yields the pieces to relabel, each with the row whose achieved goal it gets before its last."""

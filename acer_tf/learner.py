@@ -19,7 +19,7 @@ from rl_core.ops.optimizer import Optimizer
 from rl_core.ops.replicas import HOST, compile_step, run_on_replicas
 from rl_core.ops.rewards import learning_transitions
 from rl_core.system.seeds import Stream, derive_seed
-from rl_core.trajectory import Step, Unroll, select_environments
+from rl_core.trajectory import Array, Step, Unroll, select_environments
 
 
 def replay_needs(settings: AcerSettings) -> ReplayNeeds | None:
@@ -59,6 +59,9 @@ class AcerLearner(ExploringLearner):
         """The run's resolved settings, for a subclass to read."""
         return self._settings
 
+    def as_tracked(self, observations: Array) -> Array:
+        return self.hindsight.with_both_goals(observations) if self.hindsight else observations
+
     def trace(self, blank: Unroll) -> None:
         blank = self.as_explored(marked(blank) if self.hindsight else blank)
         batch = select_environments(blank, [0] * self._settings.acting.batch_size)
@@ -74,7 +77,8 @@ class AcerLearner(ExploringLearner):
         unroll = tf.nest.map_structure(tf.convert_to_tensor, marked(unroll) if self.hindsight else unroll)
         steps = [self.compiled_step(unroll, spent)] if self._settings.replay.on_policy_update else []
         replayed = []
-        for _ in range(int(self.compiled_bookkeeping(unroll.steps))):
+        tracked = unroll.steps._replace(observation=self.as_tracked(unroll.steps.observation))
+        for _ in range(int(self.compiled_bookkeeping(tracked))):
             if is_stopping() or (stored := replay(self._settings.acting.batch_size)) is None:
                 break
             replayed.append(

@@ -28,23 +28,36 @@ class A3cWorkers:
     def __init__(self, learner: "ImpalaLearner") -> None:
         self.learner, self.budget_spent = learner, 0.0
         self.results: collections.deque[dict[str, float]] = collections.deque()
-        self._changed, self._is_open, self._stepping = threading.Condition(), False, 0
+        self._changed, self._stepping = threading.Condition(), 0
+        self._is_open = self._is_paused = False
 
     def add(self, network: PolicyNetwork) -> "A3cWorker":
         return A3cWorker(self, network)
 
-    def start(self) -> None:
-        self._is_open = True
+    def start(self, budget_spent: float) -> None:
+        self.budget_spent, self._is_open, self._is_paused = budget_spent, True, False
+        self.results.clear()  # A population's members take turns in one learner.
+
+    def pause(self) -> None:
+        with self._changed:
+            self._is_paused = True
+            self._changed.wait_for(lambda: not self._stepping)
+
+    def resume(self) -> None:
+        with self._changed:
+            self._is_paused = False
+            self._changed.notify_all()
 
     def stop(self) -> None:
-        with self._changed:
-            self._is_open = False
-            self._changed.wait_for(lambda: not self._stepping)
+        self._is_open = False
+        self.pause()
+        self.resume()
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[bool]:
         """Yields whether a worker may step. Any number may do so at once."""
         with self._changed:
+            self._changed.wait_for(lambda: not (self._is_paused and self._is_open))
             self._stepping += (is_open := self._is_open)
         try:
             yield is_open

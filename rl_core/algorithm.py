@@ -61,8 +61,13 @@ class Workers(Protocol):
 
     def add(self, network: PolicyNetwork) -> Worker: ...
 
-    def start(self) -> None:
+    def start(self, budget_spent: float) -> None:
         """Lets the workers change the shared weights."""
+
+    def pause(self) -> None:
+        """Waits for the steps under way, and holds the next ones back until `resume`."""
+
+    def resume(self) -> None: ...
 
     def stop(self) -> None:
         """Waits for the steps under way, and lets no more begin."""
@@ -83,6 +88,10 @@ class Learner(tf.Module):
 
     def warm_up(self, observations: Array) -> None:
         """Starts the learner's statistics from observations [T, B, ...] of random play."""
+
+    def as_tracked(self, observations: Array) -> Array:
+        """Returns what the network's input statistics should see of fresh observations [T, B, ...]."""
+        return observations
 
     def trace(self, blank: Unroll) -> None:
         """Optionally compiles the update while actors start.

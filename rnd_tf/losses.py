@@ -5,7 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from rl_core.ops.distributions import Distribution
-from rl_core.ops.masking import masked_mean, standardised
+from rl_core.ops.masking import masked_mean, masked_sum, standardised
 from rl_core.ops.rewards import episodic_discounts
 from rl_core.trajectory import Transitions
 from rnd_tf.gae import gae
@@ -91,7 +91,10 @@ def ppo_loss(
     weights = targets.weights if isinstance(targets, DrawnTargets) else None
 
     def mean(terms: tf.Tensor, rows: tf.Tensor = valid) -> tf.Tensor:
-        return masked_mean(terms if weights is None else weights * terms, rows)
+        if weights is None:
+            return masked_mean(terms, rows)
+        # Not over the count of rows, since those without an action are drawn less often than their share.
+        return tf.math.divide_no_nan(masked_sum(weights * terms, rows), masked_sum(weights, rows))
 
     if settings.normalise_advantages and weights is None:
         advantages = standardised(advantages, valid)

@@ -75,7 +75,7 @@ class LearnerAgent(TFAgent):
             self.settings: Any = resolve(
                 self.library.settings(spec, preset, name, **values), spec, allotted_cpus(), gpus=gpus
             )
-            _refuse_other_bonus(self.settings, self.library.defaults)
+            _refuse_what_needs_our_loop(self.settings, self.library.defaults)
             self.network = algorithm.make_network(spec, self.settings)
             self.learner: Any = algorithm.make_learner(self.network, self.settings)
         self._anneal_steps = anneal_steps
@@ -164,13 +164,16 @@ class LearnerAgent(TFAgent):
                 )
 
 
-def _refuse_other_bonus(settings: TrainingSettings, defaults: TrainingSettings) -> None:
+def _refuse_what_needs_our_loop(settings: TrainingSettings, defaults: TrainingSettings) -> None:
     asked, usual = flat_values(settings), flat_values(defaults)
     if any(asked.get(name) != usual.get(name) for name in ("bonus", "bonus_scaling", "centre_bonus")):
         raise InputError(
             f"The preset has --bonus={asked['bonus']}, which this agent cannot run. Choose another, and "
             "add the bonus to the rewards in your own loop."
         )
+    for name in ("a3c", "hindsight", "arms"):
+        if asked.get(name) != usual.get(name):
+            raise InputError(f"The preset sets --{name}, which this agent cannot run. Choose another.")
 
 
 def to_unroll(experience: Trajectory, observation_dtype: Any) -> Unroll:

@@ -1,12 +1,14 @@
 """Loads the policy of a run, a population or an export, without writing to its folder."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rl_core.algorithm import Algorithm
 from rl_core.environments.factory import describe_environment
+from rl_core.environments.multi_task import task_names
 from rl_core.environments.specs import describe_spaces
 from rl_core.errors import InputError
 from rl_core.evaluation.description import describe_policy, trained_spaces
@@ -57,9 +59,8 @@ def load_source(
     if env and not spaces:
         with contextlib.suppress(InputError):  # It may be given because the run's own cannot be made.
             spaces = describe_spaces(describe_environment(stored.environment))
-    return load_policy(
-        algorithm, override(stored, **given | environment), source.folder, checkpoint, spaces=spaces
-    )
+    settings, tasks = override(stored, **given | environment), task_names(stored.environment.env)
+    return load_policy(algorithm, settings, source.folder, checkpoint, spaces=spaces, tasks=tasks)
 
 
 def load_policy(
@@ -69,14 +70,17 @@ def load_policy(
     checkpoint: str = "newest",
     warn: Callable[[str], None] = print,
     spaces: Mapping[str, Any] | None = None,
+    tasks: Sequence[str] = (),
 ) -> Policy:
     """Builds the network that `settings` describe, and restores one of the run's checkpoints into it.
 
-    It refuses an environment that has other `spaces`.
+    It refuses an environment that has other `spaces`. `tasks` are those that the run was trained on, for a
+    network that has a value for each.
     """
     spec = describe_environment(settings.environment)
     require_same_spaces(folder, spaces or {}, describe_spaces(spec), spec.name)
-    network = algorithm.make_network(spec, override(settings, **PLAIN))
+    trained = dataclasses.replace(spec, tasks=tuple(tasks) if len(tasks) > 1 else ()) if tasks else spec
+    network = algorithm.make_network(trained, override(settings, **PLAIN))
     checkpoints = Checkpoints(folder, warn, network=network)
     for attempts_left in reversed(range(_ATTEMPTS)):
         candidates = _candidates(checkpoints, checkpoint, settings)

@@ -56,7 +56,8 @@ class Inheritance:
         heads = {
             n: x for n, x in vars(network).items() if isinstance(x, keras.layers.Layer) and x is not body
         }
-        has_same_body = all(
+        # A family's heads read features that its own layer has changed.
+        has_same_body = own.get("arms", 1) == self._parent.record.values.get("arms", 1) and all(
             own[name] == stored[name] for name in BODY_SETTINGS if own["recurrent"] or name != "core_size"
         )
         self._note(

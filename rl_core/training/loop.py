@@ -82,7 +82,7 @@ def _act_and_update(
             callback.on_start(run)
         weights = WeightStore(run.network, progress.updates, settings.acting.policy_lag)
         if workers := run.learner.workers:
-            workers.start()
+            workers.start(run.budget_spent)
         actors = stack.enter_context(open_actors(run, transport, weights, start_actors))
         batches = stack.enter_context(contextlib.closing(_open_reader(run, actors, transport)))
         tracker = MetricsTracker(progress, run.network.spec, settings.run.score_window, seconds)
@@ -95,11 +95,12 @@ def _act_and_update(
         least_updates = progress.updates + at_least_once
         patience = settings.run.stall_seconds + _GPU_START_SECONDS * is_on_gpu(run.network)
         while not run.is_finished or progress.updates < least_updates:
+            if workers:  # Only now, so that a run ends on the weights that it last evaluated or saved.
+                workers.resume()
             if (unroll := _next_batch(run, batches, actors, patience)) is None:
                 break
             patience = settings.run.stall_seconds
-            budget_spent = min(1.0, progress.frames / settings.run.total_frames)
-            scalars = run.learner.update(unroll, budget_spent, batches.replay, run.stopping.is_set)
+            scalars = run.learner.update(unroll, run.budget_spent, batches.replay, run.stopping.is_set)
             metrics = dict(zip(scalars, read_scalars(list(scalars.values())), strict=True))
             _require_finite(metrics, progress.updates + 1)
             if not settings.acting.synchronous:

@@ -76,6 +76,7 @@ class Recorder:
 
     def _save(self, is_best: bool) -> None:
         run = self._run
+        run.hold_weights()
         self._log()
         run.progress.log_sizes = self._logs.sizes()
         path = run.checkpoints.save(run.progress, is_best, once_verified=run.record.write)

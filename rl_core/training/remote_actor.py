@@ -79,7 +79,7 @@ class _RemoteActor:
         network = self._algorithm.make_network(self._spec, settings)
         require_same_shapes(handshake, network)
         weights = _LinkedWeights(link, WeightFormat(network.variables))
-        record_format = RecordFormat(self._spec, network.body.state_size, settings.acting.unroll_length)
+        record_format = RecordFormat(network.spec, network.body.state_size, settings.acting.unroll_length)
 
         def make(actor_index: int) -> Actor:
             update = weights.first_update()

@@ -52,6 +52,15 @@ class Run:
         """Whether its budget is spent, or its goal reached."""
         return self.progress.has_finished(self.settings)
 
+    @property
+    def budget_spent(self) -> float:
+        return min(1.0, self.frames / self.settings.run.total_frames)
+
+    def hold_weights(self) -> None:
+        """Keeps the weights as they are until the next batch is awaited. A3C's workers would change them."""
+        if self.learner.workers:
+            self.learner.workers.pause()
+
     def policy(self) -> Policy:
         """Returns a copy of the present policy, which later updates leave as it is."""
         with borrowed_global_generators(0):

@@ -39,6 +39,7 @@ class Evaluating(Callback):
         every = run.settings.steering.evaluate_every
         if run.frames // every == run.progress.evaluated_frames // every and not run.is_finished:
             return
+        run.hold_weights()
         try:
             result = self._evaluator(run)
         except InterruptedError:  # It is still due if the run trains on.

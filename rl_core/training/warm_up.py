@@ -25,7 +25,7 @@ def _play_at_random(run: Run) -> bool:
         for observations in random_play(settings.environment, seed, cpus):
             if run.stopping.is_set():
                 return False
-            run.network.body.encoder.update_statistics(observations)
+            run.network.body.encoder.update_statistics(run.learner.as_tracked(observations))
     if not (steps := run.learner.warm_up_steps):
         return True
 

@@ -9,13 +9,14 @@ import tensorflow as tf
 from gymnasium import spaces
 from numpy.testing import assert_allclose, assert_array_equal
 
+from acer_tf.continuous_loss import Critique, continuous_loss
 from acer_tf.discrete_loss import discrete_loss
 from acer_tf.hindsight import RELABELLED, episode_pieces
 from acer_tf.learner import AcerLearner
 from acer_tf.objective import critic_targets
 from acer_tf.settings import LossSettings
 from rl_core import InputError
-from rl_core.ops.distributions import Categorical
+from rl_core.ops.distributions import Categorical, Gaussian
 from rl_core.trajectory import FIRST, LAST, MID, Step, Transitions, Unroll, to_transitions
 from tests.harness import make_actor, read_lines, small_network, small_run
 from tests.oracles import column
@@ -126,6 +127,18 @@ def test_a_relabelled_row_trains_the_actor_on_the_critic_alone():
     assert_allclose(-2 * tape.gradient(loss, logits)[:, 0], [[0.375, -0.375], [2.625, -2.625]])
 
 
+def test_a_relabelled_row_moves_a_gaussian_by_the_critic_at_a_fresh_draw():
+    mean, valid = tf.Variable(np.zeros((1, 1, 1))), np.ones((1, 1), bool)
+    transitions = Transitions(np.full((1, 1, 1), -1.0), column([50]), column([0]), valid, ~valid)
+    critique = Critique(
+        *map(tf.constant, (column([1, 0]), column([7]), np.full((1, 1, 1), 0.3), column([3])))
+    )
+    with tf.GradientTape() as tape:
+        policy, settings = Gaussian(tf.concat([mean, [[[np.log(0.5)]]]], -1)), LossSettings(entropy_cost=0)
+        loss, _ = continuous_loss(policy, policy, None, critique, transitions, settings, relabelled=valid)
+    assert -tape.gradient(loss, mean).numpy().item() == pytest.approx((3 - 1) * 0.3 / 0.5**2)
+
+
 def test_real_bit_flipping_keeps_its_rules_under_the_new_goals():
     settings, network = small_network("acer", env="BitFlipping-v0", env_kwargs={"bits": 3}, hindsight=True)
     hindsight, unroll = AcerLearner(network, settings).hindsight, make_actor(settings, network).unroll(60)
@@ -138,9 +151,13 @@ def test_real_bit_flipping_keeps_its_rules_under_the_new_goals():
     assert transitions.rewards[valid].mean() > 2 * unroll.steps.reward.mean()
 
 
-def test_a_continuous_run_prints_its_guess(tmp_path):
+def test_a_continuous_run_prints_its_guess_and_tells_new_goals_apart_though_the_real_one_is_fixed(tmp_path):
     output, values = io.StringIO(), {"env_kwargs": {"is_continuous": True}, "replay_start": 0}
-    small_run(tmp_path, "acer", output=output, env=f"{__name__}:Line", hindsight=True, **values)
+    values |= {"normalise_observations": "running", "hindsight": True}
+    network = small_run(tmp_path, "acer", output=output, env=f"{__name__}:Line", **values).network
+    goals = np.arange(10, dtype=np.float32)[:, None]
+    encoded = network.body.encoder(network.spec.observation.pack([goals, goals]))
+    assert (np.diff(encoded[:, 1]) > 0.1).all()
     assert "success ends an episode (a guess, which --success_ends_episode overrides)" in output.getvalue()
     assert read_lines(tmp_path / "metrics.jsonl")[-1]["replay_updates"] > 0
 

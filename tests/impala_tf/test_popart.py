@@ -1,6 +1,7 @@
 """PopArt, against values worked by hand and on tasks whose true values are known."""
 
 import io
+import threading
 
 import numpy as np
 import pytest
@@ -9,11 +10,13 @@ from numpy.testing import assert_allclose
 
 import impala_tf
 from impala_tf.losses import VALUE_TARGETS, impala_loss
+from impala_tf.pbt.turn import Turn, Worker
 from impala_tf.popart import PopArtHead
 from impala_tf.settings import LossSettings
 from rl_core.ops.distributions import Categorical
+from rl_core.storage.population import Member
 from rl_core.trajectory import Transitions
-from tests.harness import read_lines, small_run, task
+from tests.harness import read_lines, small_run, small_settings, task
 from tests.oracles import column
 from tests.tasks import Constant
 
@@ -79,9 +82,20 @@ def test_two_tasks_learn_their_true_values_which_a_checkpoint_and_the_export_car
     line = read_lines(tmp_path / "metrics.jsonl")[-1]
     assert line[f"popart_scale/{__name__}:Rich"] > 10 > 1 > line[f"popart_scale/{task('Ending')}"]
 
-    network = impala_tf.load(tmp_path).network
+    network = impala_tf.load(tmp_path, env=task("Ending")).network
     assert_allclose(network.value_head.mean, result.network.value_head.mean.numpy())
     features = network.body.torsos[0](FEATURES)
     assert_allclose(network.value_head(features)[0], [2, 2000], 0.02)
     export = tf.saved_model.load(str(tmp_path / "export"))
     assert float(export.serve(FEATURES)["value"][0]) == pytest.approx(1001, rel=0.02)
+
+
+def test_a_member_of_a_population_inherits_the_statistics(tmp_path):
+    worker = Worker(small_settings(env=f"{__name__}:Rich", popart=True, popart_rate=0.002), threading.Event())
+    values = {"learning_rate": 0.0, "entropy_cost": 0.0, "optimizer_epsilon": 0.1, "max_gradient_norm": 1.0}
+    donor = worker.take(Turn(tmp_path, 0, Member(values), 300))
+    means = [float(worker.learner.network.value_head.mean[0])]
+    for number, inherits in [(1, None), (2, str(donor.checkpoint.relative_to(tmp_path)))]:
+        worker.take(Turn(tmp_path, number, Member(values, inherits=inherits), 20))
+        means.append(float(worker.learner.network.value_head.mean[0]))
+    assert 5 * means[1] < means[0] < means[2]

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from rl_core.trajectory import to_transitions
+from rl_core.trajectory import FIRST, LAST, MID, to_transitions
 from rnd_tf.learner import RndLearner
 from rnd_tf.losses import Streams, Targets
 from rnd_tf.minibatches import draw_probabilities, drawn_minibatches, importance_weights
@@ -54,7 +54,9 @@ def test_a_drawn_row_keeps_its_own_state_action_and_targets(recurrent):
 
 def test_the_weighted_gradient_of_a_large_draw_is_that_of_the_rollout():
     learner, unroll = rollout(normalise_advantages=True, initializer="truncated_normal", bonus="none")
-    unroll = unroll._replace(steps=unroll.steps._replace(step_type=np.ones_like(unroll.steps.step_type)))
+    step_types = np.full_like(unroll.steps.step_type, MID)
+    step_types[1::3], step_types[2::3] = LAST, FIRST
+    unroll = unroll._replace(steps=unroll.steps._replace(step_type=step_types))
     advantages = np.random.default_rng(0).exponential(size=(5, 4)).astype(np.float32) ** 2
     targets, weights = (
         Targets(advantages, Streams(advantages, advantages)),

@@ -136,6 +136,7 @@ def test_a_policy_works_with_graph_drivers_metrics_and_wrappers(name):
     ("kind", "env", "settings", "message"),
     [
         (AcerAgent, "CartPole-v1", {"replay_ratio": 2.0}, "your loop decides replay_ratio"),
+        (ImpalaAgent, "CartPole-v1", {"preset": "a3c.flags"}, "sets --a3c, which this agent cannot run"),
         (RndAgent, "CartPole-v1", {"sampler": "per"}, "has no buffer"),
         (ImpalaAgent, "CartPole-v1", {"anneal_learning_rate": True}, "pass anneal_steps"),
     ],

@@ -7,6 +7,7 @@ import pytest
 
 import impala_tf
 from acer_tf.agent import ACER
+from impala_tf.agent import IMPALA
 from rl_core import InputError
 from rl_core.storage.record import read_record
 from rl_core.training.setup import set_up
@@ -41,6 +42,12 @@ def test_with_other_actions_it_takes_the_torso_and_says_what_it_left(tmp_path, p
     assert same_weights(network.body.torsos[0].weights, parent.network.body.torsos[0].weights)
     assert not same_weights(network.value_head.weights, parent.network.value_head.weights)
     assert "leaves the recurrent core, since the actions differ and the heads" in said
+
+
+def test_the_heads_of_a_family_do_not_serve_a_single_policy(tmp_path):
+    family = small_run(tmp_path, **PARENT, arms=3, bonus="counts", total_frames=20)
+    setup = set_up(IMPALA, small_settings(**PARENT, init_from=str(family.folder)))
+    assert "leaves the heads, since the networks differ" in setup.inherited
 
 
 def test_acer_starts_its_average_network_and_its_normalisers_from_impala(parent):
