@@ -22,6 +22,7 @@ import psutil
 import scipy.stats
 
 from benchmarks.peers.commands import install
+from benchmarks.tables import markdown_table
 from rl_core.system.machine import describe_hardware, usable_cores
 
 
@@ -104,9 +105,7 @@ def table(rows: list[dict[str, str]], agents: list[str], tasks: list[str]) -> st
         time = f", {statistics.median(seconds):.0f} s" if seconds else ""
         return f"{statistics.median(scores):.3g}{spread}{time}"
 
-    lines = [["Task", *agents], ["---"] * (1 + len(agents))]
-    lines += [[task, *(cell(agent, task) for agent in agents)] for task in tasks]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown_table(["Task", *agents], [[task, *(cell(a, task) for a in agents)] for task in tasks])
 
 
 def main() -> None:

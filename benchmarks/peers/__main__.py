@@ -9,18 +9,13 @@ The first run installs the peers from PyPI into an environment of their own. Kee
 
 import argparse
 import math
-import statistics
 from pathlib import Path
 
 from benchmarks.learning import Outcome
 from benchmarks.peers import throughput, time_to_score
 from benchmarks.peers.commands import install
+from benchmarks.speed import summary
 from rl_core.system.machine import allotted_cpus, describe_hardware
-
-
-def summary(values: list[float], digits: int = 0) -> str:
-    """Formats the median and range of `values`."""
-    return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
 
 
 def compare(pairs: list[tuple[float, float]]) -> str:
