@@ -6,7 +6,7 @@
 
 Any flag of the algorithm applies to all runs. --cluster=ray, with an optional --address, runs them on Ray.
 Packaged studies: thesis, replay_ratio, corrections and policy_lag, each as NAME.flags at full size and as
-NAME_small.flags for 2 cores.
+NAME_small.flags for 2 cores, and bonuses.flags.
 """
 
 import functools
