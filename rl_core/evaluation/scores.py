@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import scipy.stats
+import scipy.special
 
 from rl_core.environments.atari.scores import human_normalised_summary, published_scores
 from rl_core.environments.factory import describe_environment
@@ -99,7 +99,7 @@ def confidence_interval(samples: Sequence[float]) -> list[float] | None:
     """Returns Student's t interval for the mean, or None for a single sample."""
     if len(samples) < 2:
         return None
-    quantile = float(scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(samples) - 1))
+    quantile = float(scipy.special.stdtrit(len(samples) - 1, (1 + CONFIDENCE) / 2))
     mean, margin = statistics.fmean(samples), quantile * statistics.stdev(samples) / len(samples) ** 0.5
     return [mean - margin, mean + margin]
 
