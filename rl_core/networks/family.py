@@ -8,7 +8,7 @@ from rl_core.networks.torsos import hidden_initializer
 from rl_core.stack import Layer
 
 
-class _ArmBranch(keras.layers.Layer):
+class ArmBranch(keras.layers.Layer):
     """Maps features h, with an arm's code joined to them, to h + relu(dense([h, code]))."""
 
     def __init__(self, arms: int, scheme: str) -> None:
@@ -32,7 +32,7 @@ class FamilyLayer(Layer):
     def __init__(self, arms: int, scheme: str) -> None:
         super().__init__()
         self.arms = arms
-        self.policy_branch, self.critic_branch = _ArmBranch(arms, scheme), _ArmBranch(arms, scheme)
+        self.policy_branch, self.critic_branch = ArmBranch(arms, scheme), ArmBranch(arms, scheme)
         self.probabilities = self.new_variable("probabilities", (arms,), 1 / arms)
         self.best_arm = self.new_variable("best_arm", (), 0)
 
