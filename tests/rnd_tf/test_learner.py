@@ -111,7 +111,8 @@ def test_labers_weights_multiply_each_frames_loss(values):
     model.descend = lambda frames, _, weights: calls.append((frames, weights)) or descend(frames, 0, weights)
     with contextlib.closing(learner):
         learner.update(unroll, 0)
-    frames, weights = calls[0]
+    # One draw of two may take the same frame twice.
+    frames, weights = max(calls, key=lambda call: np.ptp(call[1]))
     assert np.ptp(weights) > 0
     assert float(descend(frames, 0, 0 * weights)[1]) == 0
     if not values:
