@@ -115,10 +115,10 @@ def test_the_arms_learn_apart_and_the_bandit_its_checkpoint_and_the_export_take_
     algorithm, tmp_path
 ):
     values = {"env": f"{__name__}:Temptation", "bonus": f"{__name__}:Curiosity", "intrinsic_coefficient": 1}
-    values |= {"arms": 2, "bandit_window": 60, "synchronous": True, "total_frames": 4000, "log_seconds": 0}
+    values |= {"arms": 2, "bandit_window": 60, "synchronous": True, "total_frames": 6000, "log_seconds": 0}
     values |= {"optimizer": "adam", "optimizer_epsilon": 1e-8, "learning_rate": 0.01, "envs_per_actor": 8}
     # Without entropy both arms can settle on one action before the network tells them apart.
-    values |= {"entropy_cost": 0.1, "entropy_decay": 0.1}
+    values |= {"entropy_cost": 0.05, "entropy_decay": 0.02}
     small_run(tmp_path, algorithm, **values)
     line, episodes = (
         read_lines(tmp_path / "metrics.jsonl")[-1],
