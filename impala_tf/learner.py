@@ -55,7 +55,8 @@ class ImpalaLearner(ExploringLearner):
         self.family = policy_family(settings.family, settings)
         self.workers = A3cWorkers(self) if settings.workers.a3c else None
         self.compiled_step = compile_step(self._step, network, settings.model.xla)
-        self.compiled_tracking = tf.function(network.body.track_observations, autograph=False)
+        if self.workers:
+            self.compiled_tracking = tf.function(network.body.track_observations, autograph=False)
 
     @property
     def settings(self) -> ImpalaSettings:

@@ -113,9 +113,9 @@ def test_a_float16_overflow_skips_its_step_and_lowers_the_scale():
 def test_a_run_on_two_devices_prefetches_resumes_on_one_and_exports_float32(tmp_path, monkeypatch):
     seen, act = set(), ActingPolicy.act
 
-    def spy(policy, step):
+    def spy(policy, *arguments):
         seen.add(devices.devices_of(policy._network)[0][-5:])
-        return act(policy, step)
+        return act(policy, *arguments)
 
     monkeypatch.setattr(ActingPolicy, "act", spy)
     output, values = io.StringIO(), {"env": task("Vector"), "num_actors": 2, "replayed_unrolls": 2}
