@@ -6,9 +6,11 @@ import launchers
 from impala_tf.pbt.settings import PbtSettings
 from launchers import algorithms
 from launchers.command_line import parse_settings
+from rl_core.environments.factory import describe_environment
 from rl_core.errors import InputError
 from rl_core.settings.fields import flat_values, override
 from rl_core.settings.text import as_flagfile, parse_count
+from rl_core.training.resolve import resolve
 
 DEFAULTS = algorithms.DEFAULTS | {"pbt": PbtSettings()}
 PACKAGED = sorted((Path(launchers.__file__).parent / "flags").glob("*/*.flags"))
@@ -91,6 +93,16 @@ def test_packaged_flagfiles_open_from_anywhere_and_round_trip(path):
     settings = override(parse(f"--flagfile={path.name}", algorithm=algorithm), run_dir="it's a #1 café")
     Path("config.flags").write_text(as_flagfile(settings), encoding="utf-8")
     assert parse("--flagfile", "config.flags", algorithm=algorithm) == settings != DEFAULTS[algorithm]
+
+
+SMALL_PRESETS = [f"{name}/{task}" for name in algorithms.DEFAULTS for task in ("cartpole", "pendulum")]
+
+
+@pytest.mark.parametrize("preset", [*SMALL_PRESETS, "rnd/mountain_car", "rnd/key_door"])
+def test_a_small_preset_has_the_network_that_it_was_released_with(preset):
+    algorithm, name = preset.split("/")
+    settings = parse(f"--flagfile={name}.flags", algorithm=algorithm)
+    assert resolve(settings, describe_environment(settings.environment), 2).model.network == "mlp"
 
 
 def test_a_local_file_comes_first_and_later_flags_override_it():
