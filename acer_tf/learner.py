@@ -13,6 +13,7 @@ from rl_core.algorithm import Replay, ReplayNeeds, Stopping, never, no_replay
 from rl_core.bonuses.added import ExploringLearner
 from rl_core.environments.goals import Goals
 from rl_core.networks.reward_normaliser import reward_normaliser
+from rl_core.ops.compiled import Compiled
 from rl_core.ops.distributions import SeedStream
 from rl_core.ops.metrics import combine_metrics
 from rl_core.ops.optimizer import Optimizer
@@ -51,8 +52,8 @@ class AcerLearner(ExploringLearner):
         self.reward_normaliser = reward_normaliser(network, settings.rewards)
         self.add_bonus(network, settings, replay_needs(settings))
         self.hindsight = _hindsight(network, settings)
-        self.compiled_step = compile_step(self._step, network, settings.model.xla)
-        self.compiled_bookkeeping = tf.function(self._bookkeeping, autograph=False)
+        self.compiled_step = compile_step(self._step, network, settings.model.xla, settings.model.is_serial)
+        self.compiled_bookkeeping = Compiled(self._bookkeeping, serial=True)
 
     @property
     def settings(self) -> AcerSettings:

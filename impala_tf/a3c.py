@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tensorflow as tf
 
-from rl_core.acting.policy import DirectCall
 from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.ops.compiled import DirectCall
 from rl_core.trajectory import Step, Unroll
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class A3cWorker:
         object.__setattr__(self._twin, "network", network)
         length, size = shared.settings.acting.unroll_length, shared.settings.acting.layout.envs_per_actor
         self._names: list[str] = []
-        self._pull = DirectCall(self._copy_weights)
+        self._pull = DirectCall(self._copy_weights, serial=True)
         self._push = DirectCall(
             self._descend,
             tf.TensorSpec([], tf.int64),
@@ -90,6 +90,7 @@ class A3cWorker:
             tf.TensorSpec([length, size, network.spec.action.parameter_size]),
             tf.TensorSpec([size, network.body.state_size]),
             *network.step_signature(length + 1, size),
+            serial=True,
         )
 
     def pull(self) -> None:
@@ -100,7 +101,7 @@ class A3cWorker:
         arrays = np.float32(workers.budget_spent), unroll.behaviour, unroll.initial_state, *unroll.steps
         with workers.turn() as may_step:
             if may_step:
-                [values] = self._push(self._copied_at, *map(tf.constant, arrays))
+                [values] = self._push(self._copied_at, *arrays)
                 workers.results.append(dict(zip(self._names, values.numpy(), strict=True)))
 
     def _copy_weights(self) -> list[tf.Tensor]:

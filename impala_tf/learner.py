@@ -11,6 +11,7 @@ from rl_core.algorithm import Replay, ReplayNeeds, Stopping, never, no_replay
 from rl_core.bonuses.added import ExploringLearner
 from rl_core.bonuses.family import PolicyFamily, policy_family
 from rl_core.networks.reward_normaliser import reward_normaliser
+from rl_core.ops.compiled import Compiled
 from rl_core.ops.distributions import distribution_for
 from rl_core.ops.optimizer import Hyperparameter, Optimizer
 from rl_core.ops.replicas import compile_step, run_on_replicas
@@ -54,9 +55,9 @@ class ImpalaLearner(ExploringLearner):
         self.add_bonus(network, settings, replay_needs(settings))
         self.family = policy_family(settings.family, settings)
         self.workers = A3cWorkers(self) if settings.workers.a3c else None
-        self.compiled_step = compile_step(self._step, network, settings.model.xla)
+        self.compiled_step = compile_step(self._step, network, settings.model.xla, settings.model.is_serial)
         if self.workers:
-            self.compiled_tracking = tf.function(network.body.track_observations, autograph=False)
+            self.compiled_tracking = Compiled(network.body.track_observations, serial=True)
 
     @property
     def settings(self) -> ImpalaSettings:

@@ -11,7 +11,7 @@ from typing import Any
 MOVED = {
     "rl_core.atari57": ["environments.atari.scores"],
     "rl_core.devices": ["ops.devices"],
-    "rl_core.direct_call": ["acting.policy"],
+    "rl_core.direct_call": ["ops.compiled"],
     "rl_core.distributions": ["ops.distributions", "ops.metrics"],
     "rl_core.environments.tasks": ["environments.multi_task"],
     "rl_core.extras": ["system.imports"],

@@ -12,6 +12,7 @@ from rl_core.bonuses.family import policy_family
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.networks.policy_network import NetworkOutput
 from rl_core.networks.reward_normaliser import reward_normaliser
+from rl_core.ops.compiled import Compiled
 from rl_core.ops.distributions import distribution_for
 from rl_core.ops.metrics import combine_metrics
 from rl_core.ops.optimizer import Optimizer
@@ -48,9 +49,9 @@ class RndLearner(BonusLearner):
         asked = settings.ppo.cut_intrinsic_return
         self._cuts_intrinsic_return = is_episodic if asked is None else asked
         self.reward_normaliser = reward_normaliser(network, settings.rewards)
-        self.compiled_targets = tf.function(self.targets, autograph=False)
-        self.compiled_step = compile_step(self._step, network, settings.model.xla)
-        self.compiled_tracking = tf.function(network.body.track_observations, autograph=False)
+        self.compiled_targets = Compiled(self.targets, settings.model.is_serial)
+        self.compiled_step = compile_step(self._step, network, settings.model.xla, settings.model.is_serial)
+        self.compiled_tracking = Compiled(network.body.track_observations, serial=True)
 
     @property
     def settings(self) -> RndSettings:

@@ -1,12 +1,10 @@
 """Chooses actions for a batch of environments with one compiled call per step."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import context
 
 from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.ops.compiled import DirectCall
 from rl_core.ops.distributions import SeedStream, distribution_for
 from rl_core.ops.replicas import HOST
 from rl_core.trajectory import Step
@@ -43,7 +41,8 @@ class ActingPolicy:
 
         self._actions = network.spec.action
         arm_signature = [tf.TensorSpec([batch_size], tf.int32)] * has_arms
-        self._choose = DirectCall(choose, *(signature[name] for name in self._fields), *arm_signature)
+        specs = [signature[name] for name in self._fields] + arm_signature
+        self._choose = DirectCall(choose, *specs, serial=True)
 
     @property
     def state(self) -> np.ndarray:
@@ -53,22 +52,6 @@ class ActingPolicy:
     def act(self, step: Step, arms: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Returns the actions and the parameters of the distribution they came from."""
         inputs = [getattr(step, name) for name in self._fields] + ([] if arms is None else [arms])
-        joined = self._choose(*map(tf.constant, inputs))[0].numpy()
+        joined = self._choose(*inputs)[0].numpy()
         spec, edge = self._actions, self._actions.parameter_size
         return joined[:, edge:].astype(spec.dtype).reshape(-1, *spec.shape), joined[:, :edge]
-
-
-class DirectCall:
-    """Calls a compiled function without tf.function's argument checks, which cost more than a small network.
-
-    It takes tensors that match the signature, in order, and returns the function's tensors as a list.
-    """
-
-    def __init__(self, function: Callable[..., Sequence[tf.Tensor]], *signature: tf.TensorSpec) -> None:
-        self._concrete = tf.function(function, autograph=False).get_concrete_function(*signature)
-        self._concrete.add_to_graph()
-        self._name, self._captures = self._concrete.name, self._concrete.captured_inputs
-        self._outputs = len(self._concrete.outputs)
-
-    def __call__(self, *tensors: tf.Tensor) -> Sequence[tf.Tensor]:
-        return context.context().call_function(self._name, [*tensors, *self._captures], self._outputs)

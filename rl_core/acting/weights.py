@@ -2,12 +2,12 @@
 
 import collections
 import threading
-from collections.abc import Callable
 from typing import Protocol
 
 import keras
 import tensorflow as tf
 
+from rl_core.ops.compiled import DirectCall
 from rl_core.transport.base import Weights
 
 
@@ -24,8 +24,7 @@ class WeightStore:
     def __init__(self, network: keras.Model, version: int, lag: int = 0) -> None:
         self._history: collections.deque[Weights] = collections.deque(maxlen=lag + 1)
         variables = network.variables
-        read = tf.function(lambda: [variable.read_value() for variable in variables], autograph=False)
-        self._read = read.get_concrete_function()
+        self._read = DirectCall(lambda: [variable.read_value() for variable in variables], serial=True)
         self._changed = threading.Condition()
         self.publish(version)
 
@@ -42,13 +41,14 @@ class WeightStore:
             return (self._history[-1].version, self._history[0]) if has_newer else None
 
 
-def weight_loader(network: keras.Model) -> Callable[..., None]:
+def weight_loader(network: keras.Model) -> DirectCall:
     """Returns a compiled function that takes a tensor for each of the network's variables and assigns it."""
     variables = network.variables
 
-    def load(*tensors: tf.Tensor) -> None:
+    def load(*tensors: tf.Tensor) -> list[tf.Tensor]:
         for variable, tensor in zip(variables, tensors, strict=True):
             variable.assign(tensor)
+        return []
 
     signature = [tf.TensorSpec(variable.shape, variable.dtype) for variable in variables]
-    return tf.function(load, autograph=False).get_concrete_function(*signature)
+    return DirectCall(load, *signature, serial=True)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from rl_core.networks.encoder import RunningMoments
 from rl_core.networks.policy_network import PolicyNetwork
+from rl_core.ops.compiled import Compiled
 from rl_core.ops.replicas import HOST
 from rl_core.ops.rewards import clipped_rewards
 from rl_core.settings.training import RewardSettings
@@ -22,7 +23,7 @@ class RewardNormaliser(tf.Module):
         super().__init__()
         self._settings, self._returns = settings, DiscountedReturns(settings.discount)
         self.moments = RunningMoments((), _PRIOR_COUNT)
-        self._compiled_observe = tf.function(self._observe, autograph=False)
+        self._compiled_observe = Compiled(self._observe, serial=True)
 
     def __call__(self, rewards: tf.Tensor) -> tf.Tensor:
         deviation = tf.cast(tf.sqrt(self.moments.variance + _LEAST_VARIANCE), tf.float32)

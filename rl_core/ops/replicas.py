@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from rl_core.ops.compiled import Compiled
 from rl_core.trajectory import Unroll, slice_environments
 
 Metrics = dict[str, tf.Tensor]
@@ -37,13 +38,16 @@ def own_seed(seed: tf.Tensor) -> tf.Tensor:
     return tf.random.fold_in(seed, tf.distribute.get_replica_context().replica_id_in_sync_group)
 
 
-def compile_step(step: Callable[..., Metrics], network: keras.Model, xla: bool | None) -> Any:
+def compile_step(
+    step: Callable[..., Metrics], network: keras.Model, xla: bool | None, serial: bool = False
+) -> Any:
     """Compiles `step` as a tf.function, with XLA if `xla` is set and there is one device.
 
-    XLA cannot compile a sum over devices, so with several the network compiles its torso alone.
+    XLA cannot compile a sum over devices, so with several the network compiles its torso alone. With
+    `serial`, one thread of the CPU runs the ops in turn, which suits small ones.
     """
     compiles_whole_step = bool(xla) and network.distribute_strategy.num_replicas_in_sync == 1
-    return tf.function(step, autograph=False, jit_compile=compiles_whole_step or None)
+    return Compiled(step, serial and not xla, jit_compile=compiles_whole_step or None)
 
 
 def run_on_replicas(

@@ -333,6 +333,11 @@ class NetworkSettings(Checked):
                 + suggestion(self.network, self.torso_names)
             )
 
+    @property
+    def is_serial(self) -> bool:
+        """Whether the learner's ops are so small that one thread runs them faster than several would."""
+        return self.network == "mlp" and self.shards == 1
+
 
 def may_pool(network: str | None) -> bool:
     """Returns whether a torso may use max pooling, whose gradient XLA cannot make deterministic on a GPU."""

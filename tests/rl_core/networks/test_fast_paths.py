@@ -5,7 +5,6 @@ import pytest
 import tensorflow as tf
 
 from launchers.algorithms import load_algorithm
-from rl_core.acting.policy import DirectCall
 from rl_core.training.resolve import resolve
 from rl_core.transport.records import RecordFormat
 from tests.harness import make_actor, same_weights, small_network, small_settings, task
@@ -53,13 +52,6 @@ def test_tracing_ahead_learns_nothing_and_serves_the_first_update(algorithm, val
     assert same_weights(before, network.get_weights()) and learner.optimizer.steps == 0
     learner.update(make_actor(settings, network).unroll(length), 0.5)
     assert learner.compiled_step.experimental_get_tracing_count() == 1 and learner.optimizer.steps == 1
-
-
-def test_a_direct_call_reads_and_writes_variables_as_tf_function_does():
-    total = tf.Variable([1.0, 2.0])
-    call = DirectCall(lambda x: [total.assign_add(x) * 2, -x], tf.TensorSpec([2]))
-    call(tf.constant([1.0, 1.0]))
-    assert [output.numpy().tolist() for output in call(tf.constant([3.0, 4.0]))] == [[10, 14], [-3, -4]]
 
 
 @pytest.mark.parametrize("algorithm", ["impala", "acer", "rnd"])

@@ -10,6 +10,7 @@ from tensorflow.python.framework import kernels
 from launchers.algorithms import load_algorithm
 from rl_core.acting.policy import ActingPolicy
 from rl_core.acting.weights import weight_loader
+from rl_core.ops.compiled import Compiled
 from rl_core.ops.replicas import HOST
 from rl_core.trajectory import select_environments
 from rl_core.transport.records import RecordFormat
@@ -51,7 +52,9 @@ def functions_in(module):
     for part in (module, *module.submodules):
         # The torso's own XLA function holds the same ops as the step, and only several GPUs use it.
         yield from (
-            f for name, f in vars(part).items() if isinstance(f, Function) and name != "_xla_features"
+            f
+            for name, f in vars(part).items()
+            if isinstance(f, Function | Compiled) and name != "_xla_features"
         )
 
 
@@ -85,7 +88,7 @@ def test_every_traced_op_has_a_gpu_kernel(algorithm, values):
     )  # No compiling.
     learner.update(select_environments(blank, [0] * 4), 0.0)
 
-    plain = [ActingPolicy(network, 4, seed=0)._choose._concrete, weight_loader(network), steps[0]]
+    plain = [ActingPolicy(network, 4, seed=0)._choose._concrete, weight_loader(network)._concrete, steps[0]]
     for function in functions_in(learner):
         assert function.experimental_get_tracing_count(), f"{function.__name__} was never traced."
         plain += function._list_all_concrete_functions()
