@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from rl_core.environments.atari.frames import FrameStacks
 from rl_core.environments.pipes import DEATH, PipedProcess
 from rl_core.errors import RunError
 
 ROOM_ADDRESSES = {"montezuma_revenge": 3, "pitfall": 1}
 
 _WORKER = Path(__file__).with_name("worker.py")
-_STACK = 4
 
 
 class AtariProcesses:
@@ -26,8 +26,7 @@ class AtariProcesses:
         self._size = size
 
     def reset(self, seed: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        self._stacks = np.zeros((self._size, _STACK, 84, 84), np.uint8)
-        self._has_ended = np.zeros(self._size, bool)
+        self._stacks = FrameStacks(self._size)
         observation, *_, info = self._call("reset", seed + np.arange(self._size))
         return observation, info
 
@@ -49,7 +48,5 @@ class AtariProcesses:
                 "--nocount_rooms runs without such processes."
             ) from error
         frames, reward, terminated, truncated, lives, room = map(np.concatenate, zip(*answers, strict=True))
-        self._stacks = np.concatenate([self._stacks[:, 1:], frames[:, None]], axis=1)
-        self._stacks[self._has_ended, :-1] = 0
-        self._has_ended = terminated | truncated
-        return self._stacks, reward, terminated, truncated, {"lives": lives, "room": room}
+        stacks = self._stacks.push(frames, terminated | truncated)
+        return stacks, reward, terminated, truncated, {"lives": lives, "room": room}

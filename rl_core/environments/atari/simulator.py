@@ -10,6 +10,7 @@ import numpy as np
 from ale_py import Action
 from ale_py.vector_env import AtariVectorEnv
 
+from rl_core.environments.atari.frames import FRAME, SCREEN, STACK, ResizingGames, suits_tiles
 from rl_core.environments.atari.ram import ROOM_ADDRESSES, AtariProcesses
 from rl_core.environments.batch import Outcome
 from rl_core.environments.extras import extras_for
@@ -18,7 +19,9 @@ from rl_core.errors import RunError
 from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
 
 _ACTION_REPEAT, _FULL_ACTION_COUNT = 4, 18
-_OBSERVATION = ObservationSpec((4, 84, 84), np.dtype(np.uint8), is_pixels=True, is_frame_stack=True)
+# With fewer games, or with threads to share it, ALE's own resize is as fast.
+_LEAST_GAMES_TO_RESIZE = 4
+_OBSERVATION = ObservationSpec((STACK, *FRAME), np.dtype(np.uint8), is_pixels=True, is_frame_stack=True)
 _GAME_ID = re.compile(r"(?:ALE/)?(\w+?)(?:(?:NoFrameskip|Deterministic)?-v[045])?", re.IGNORECASE)
 
 
@@ -67,14 +70,18 @@ class AtariSimulator:
         make: Callable[..., Any] = functools.partial(
             AtariVectorEnv, game, **protocol, reward_clipping=False, episodic_life=False, life_loss_info=False
         )
+        whole_screens = functools.partial(make, img_height=SCREEN[0], img_width=SCREEN[1], stack_num=1)
         if read_ram and game in ROOM_ADDRESSES:
             self._games = AtariProcesses(game, size, min(size, threads), **protocol)
             legal = make(1).ale.get_action_set()
         else:
-            self._games = make(size, num_threads=min(size, threads))
+            if threads == 1 and size >= _LEAST_GAMES_TO_RESIZE and suits_tiles(game):
+                self._games = ResizingGames(whole_screens(size, num_threads=1))
+            else:
+                self._games = make(size, num_threads=min(size, threads))
             legal = self._games.ale.get_action_set()
         # The vector environment cannot render, so a twin of the first game plays along in colour.
-        self._twin = make(1, img_height=210, img_width=160, grayscale=False, stack_num=1) if render else None
+        self._twin = whole_screens(1, grayscale=False) if render else None
         self._terminal_on_life_loss = settings.terminal_on_life_loss
         self._indices = _full_action_indices(legal) if settings.full_action_space else np.arange(len(legal))
         self._action_count = len(self._indices)
