@@ -52,7 +52,7 @@ class RolloutSettings(ActingSettings):
         if not self.synchronous:
             raise InputError("PPO learns from its own newest policy only. Leave out --nosynchronous.")
         if self.policy_lag:
-            raise InputError("PPO learns from its own newest policy only. Leave out --policy_lag.")
+            raise InputError("PPO needs fresh rollouts. Leave out --policy_lag: --overlap gives a lag of 1.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,17 +28,21 @@ class WeightStore:
         self._changed = threading.Condition()
         self.publish(version)
 
-    def publish(self, version: int) -> None:
-        """Stores the network's current weights as `version`, and wakes the actors that wait for them."""
+    def publish(self, version: int, ahead: int = 0) -> None:
+        """Stores the network's current weights as `version`, and wakes the actors that wait for them.
+
+        The actors take them for those of the update that is so many `ahead`.
+        """
         weights = Weights(version, self._read())
         with self._changed:
             self._history.append(weights)
+            self._update = version + ahead
             self._changed.notify_all()
 
     def after(self, update: int, timeout: float = 0) -> tuple[int, Weights] | None:
         with self._changed:
-            has_newer = self._changed.wait_for(lambda: self._history[-1].version > update, timeout)
-            return (self._history[-1].version, self._history[0]) if has_newer else None
+            has_newer = self._changed.wait_for(lambda: self._update > update, timeout)
+            return (self._update, self._history[0]) if has_newer else None
 
 
 def weight_loader(network: keras.Model) -> DirectCall:

@@ -207,6 +207,9 @@ class ActingSettings(Checked):
     synchronous: bool = option(
         False, "Actors wait for each update: no policy lag, and the same seed gives the same weights."
     )
+    overlap: bool = option(
+        False, "In a synchronous run, actors play the next batch during the update, so it is one update old."
+    )
     policy_lag: int = option(
         0, "Hold actors this many updates behind, on top of the queue's lag.", at_least=0
     )
@@ -243,6 +246,11 @@ class ActingSettings(Checked):
         per_command=True,
         groups_runs=False,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.overlap and not self.synchronous:
+            raise InputError("Actors play during updates already. Leave out --overlap, or add --synchronous.")
 
     @property
     def layout(self) -> ActorLayout:

@@ -65,7 +65,7 @@ def _act_and_update(
     start_actors: StartActors | None,
     at_least_once: bool,
 ) -> None:
-    settings, progress = run.settings, run.progress
+    settings, acting, progress = run.settings, run.settings.acting, run.progress
 
     def seconds() -> dict[str, float]:
         return actors.seconds() | {
@@ -80,7 +80,7 @@ def _act_and_update(
         evaluator = Evaluator(run) if settings.steering.evaluate_every else None
         for callback in callbacks:
             callback.on_start(run)
-        weights = WeightStore(run.network, progress.updates, settings.acting.policy_lag)
+        weights = WeightStore(run.network, progress.updates, acting.policy_lag)
         if workers := run.learner.workers:
             workers.start(run.budget_spent)
         actors = stack.enter_context(open_actors(run, transport, weights, start_actors))
@@ -100,13 +100,16 @@ def _act_and_update(
             if (unroll := _next_batch(run, batches, actors, patience)) is None:
                 break
             patience = settings.run.stall_seconds
+            if acting.overlap:
+                weights.publish(progress.updates, ahead=1)
             scalars = run.learner.update(unroll, run.budget_spent, batches.replay, run.stopping.is_set)
             metrics = dict(zip(scalars, read_scalars(list(scalars.values())), strict=True))
             _require_finite(metrics, progress.updates + 1)
-            if not settings.acting.synchronous:
+            if not acting.synchronous:
                 weights.publish(progress.updates + 1)
             recorder.record(unroll, metrics | actors.metrics(), run.learner.latest_bonuses)
-            if settings.acting.synchronous:  # Its actors wait, so an evaluation draws none of their numbers.
+            # Its actors wait until now, so that an evaluation draws none of their numbers.
+            if acting.synchronous and not acting.overlap:
                 weights.publish(progress.updates)
             diagnosis.check(unroll)
 
