@@ -13,6 +13,7 @@ from rl_core.environments.action_specs import LeafActions, parts_of
 from rl_core.environments.specs import BoxActions, DiscreteActions
 from rl_core.errors import InputError
 from rl_core.networks.actions import environment_leaves, environment_moments
+from rl_core.networks.cpu_kernels import from_served
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.ops.distributions import MASKED_LOGIT, Distribution, Gaussian, distribution_for
 from rl_core.trajectory import Step
@@ -48,7 +49,7 @@ class NetworkPolicy(TFPolicy):
             state = {"core": tf.TensorSpec([network.body.state_size]), "prev_action": draw}
             info |= {"state": state, "reward": tf.TensorSpec([])}
         super().__init__(
-            time_step_spec or time_step.time_step_spec(observation_array_spec(spec.observation)),
+            time_step_spec or time_step.time_step_spec(observation_array_spec(spec.observation.served)),
             action_array_spec(spec.action) if action_spec is None else action_spec,
             policy_state_spec=state,
             info_spec=info,
@@ -83,8 +84,9 @@ class NetworkPolicy(TFPolicy):
         )
 
     def _respond(self, time_step: TimeStep, policy_state: Any) -> tuple[Distribution, tf.Tensor, tf.Tensor]:
-        leaves, reward = observation_leaves(self._spec.observation, time_step.observation), time_step.reward
-        observation = leaves if self._spec.observation.leaves else leaves[0]
+        seen, reward = self._spec.observation, time_step.reward
+        leaves = observation_leaves(seen.served, time_step.observation)
+        observation = leaves if seen.leaves else from_served(seen, leaves[0])
         if self._state_size:
             core, prev_action = policy_state["core"], policy_state["prev_action"]
         else:

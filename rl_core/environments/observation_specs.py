@@ -4,6 +4,7 @@ A Dict or Tuple observation travels as one row of bytes that holds all its leave
 replay and the samplers handle one array, whatever the space, and only the encoder takes it apart.
 """
 
+import dataclasses
 import functools
 import math
 from collections.abc import Sequence
@@ -53,6 +54,16 @@ class ObservationSpec:
     """What values are divided by. 0 follows the space: 255 for pixels, and otherwise 1."""
     space: spaces.Space | None = field(default=None, compare=False, repr=False)
     """The space that a leaf came from."""
+    is_halved: bool = False
+    """Whether each pixel of a frame stack is the rounded mean of 2×2 that a saved policy is given."""
+
+    @property
+    def served(self) -> "ObservationSpec":
+        """What a saved policy takes."""
+        if not self.is_halved:
+            return self
+        stack, height, width = self.shape
+        return dataclasses.replace(self, shape=(stack, 2 * height, 2 * width), is_halved=False)
 
     @property
     def divisor(self) -> int:

@@ -1,6 +1,7 @@
 """preprocessing.json, the file in an export that says what its policy expects."""
 
 import contextlib
+import dataclasses
 import json
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ def describe_policy(
         "frames": frames,
         "preprocessing": [*(_ATARI_STEPS if spec.observation.is_frame_stack else []), _LAST_STEP],
         "protocol": describe_protocol(settings, spec),
-        **describe_spaces(spec),
+        **describe_spaces(dataclasses.replace(spec, observation=spec.observation.served)),
         "state_size": state_size,
         "observation_inputs": {
             name: list(leaf.path) for name, leaf in zip(inputs, spec.observation.all_leaves, strict=True)
@@ -56,6 +57,7 @@ def describe_policy(
 def describe_protocol(settings: EnvironmentSettings, spec: EnvironmentSpec) -> dict[str, Any]:
     """Returns the settings that apply to this environment, keyed by flag name."""
     fixed = {setting.name: setting.value for setting in options(settings) if setting.scope.fixed}
+    del fixed["halve_frames"]  # A policy does that itself.
     own = {name: fixed.pop(name) for name in _OF_GYMNASIUM}
     used = {name: value for name, value in own.items() if value != getattr(EnvironmentSettings, name)}
     atari = fixed if spec.observation.is_frame_stack else {}

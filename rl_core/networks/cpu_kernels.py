@@ -93,6 +93,13 @@ def halved(spec: ObservationSpec, images: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.reduce_mean(squares, [1, 3]), (-1, *before, height, width, *after))
 
 
+def from_served(spec: ObservationSpec, observations: tf.Tensor) -> tf.Tensor:
+    """Turns a batch of `spec.served` into the very bytes of `spec` that an actor would have seen."""
+    if not spec.is_halved:
+        return observations
+    return tf.cast(tf.floor(halved(spec.served, observations) + 0.5), tf.uint8)
+
+
 def _byte_sums(images: tf.Tensor, width: int) -> tf.Tensor:
     """Sums each 2×2 pixels, reading two neighbours as one 16-bit word: several times faster than floats."""
     words = tf.bitcast(tf.reshape(images, (-1, 2, width // 2, 2, 2)), tf.uint16)

@@ -44,7 +44,7 @@ def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> keras
 
 def takes_halved_images(settings: NetworkSettings, spec: ObservationSpec) -> bool:
     """Returns whether the torso takes halved images. If so, it checks them here, at their full size."""
-    if settings.network != "tiny":
+    if settings.network != "tiny" or spec.is_halved:
         return False
     require_images("network", "tiny", _SMALLEST_SIDE["tiny"], spec.picture_shape or (math.prod(spec.shape),))
     return True

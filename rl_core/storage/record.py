@@ -27,7 +27,8 @@ _PACKAGES = (DISTRIBUTION, "tensorflow", "keras", "dm-reverb", "gymnasium", "ale
 
 def with_first_release_values(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Adds, to settings stored before these flags existed, the values that read observations as they did."""
-    return {"observation_layout": FIRST_RELEASE_LAYOUT, "observation_scale": (0,), **stored}
+    reading = {"observation_layout": FIRST_RELEASE_LAYOUT, "observation_scale": (0,), "halve_frames": False}
+    return {**reading, **stored}
 
 
 @dataclass(frozen=True)

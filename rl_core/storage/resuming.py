@@ -19,7 +19,7 @@ S = TypeVar("S", bound=TrainingSettings)
 
 TORSO_SETTINGS = (
     *("network", "mlp_sizes", "mlp_activation"),
-    *("normalise_observations", "observation_layout", "observation_scale"),
+    *("normalise_observations", "observation_layout", "observation_scale", "halve_frames"),
 )
 BODY_SETTINGS = ("recurrent", "core_size", "separate_critic")
 # The first release did not record which values it had chosen. These are wrong on another kind of device.

@@ -49,7 +49,7 @@ def _reading(leaf: ObservationSpec, model: NetworkSettings) -> Iterator[str]:
     else:
         yield f"{leaf.shape} {leaf.dtype.name}"
     if leaf.is_frame_stack:
-        yield "a stack of frames"
+        yield "a stack of halved frames" if leaf.is_halved else "a stack of frames"
     elif leaf.picture_shape and leaf.channels:
         layout = "channels last" if leaf.channels[-1] == len(leaf.shape) - 1 else "channels first"
         guess = " (a guess, which --observation_layout overrides)" * (model.observation_layout is None)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rl_core.environments.atari.frames import FrameStacks
 from rl_core.environments.pipes import DEATH, PipedProcess
 from rl_core.errors import RunError
 
@@ -15,7 +14,10 @@ _WORKER = Path(__file__).with_name("worker.py")
 
 
 class AtariProcesses:
-    """Spreads games over worker processes, since a lone emulator holds the GIL. `info` gains `room`."""
+    """Spreads games over worker processes, since a lone emulator holds the GIL.
+
+    It returns single frames, and `info` gains `room`.
+    """
 
     def __init__(self, game: str, size: int, processes: int, **options: Any) -> None:
         """Starts the workers. `options` are those of `AtariVectorEnv` that `worker.Game` lists."""
@@ -26,7 +28,6 @@ class AtariProcesses:
         self._size = size
 
     def reset(self, seed: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        self._stacks = FrameStacks(self._size)
         observation, *_, info = self._call("reset", seed + np.arange(self._size))
         return observation, info
 
@@ -48,5 +49,4 @@ class AtariProcesses:
                 "--nocount_rooms runs without such processes."
             ) from error
         frames, reward, terminated, truncated, lives, room = map(np.concatenate, zip(*answers, strict=True))
-        stacks = self._stacks.push(frames, terminated | truncated)
-        return stacks, reward, terminated, truncated, {"lives": lives, "room": room}
+        return frames[:, None], reward, terminated, truncated, {"lives": lives, "room": room}

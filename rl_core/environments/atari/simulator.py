@@ -10,7 +10,7 @@ import numpy as np
 from ale_py import Action
 from ale_py.vector_env import AtariVectorEnv
 
-from rl_core.environments.atari.frames import FRAME, SCREEN, STACK, ResizingGames, suits_tiles
+from rl_core.environments.atari.frames import SCREEN, FrameStacks, ResizingGames, stack_shape, suits_tiles
 from rl_core.environments.atari.ram import ROOM_ADDRESSES, AtariProcesses
 from rl_core.environments.batch import Outcome
 from rl_core.environments.extras import extras_for
@@ -21,7 +21,6 @@ from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
 _ACTION_REPEAT, _FULL_ACTION_COUNT = 4, 18
 # With fewer games, or with threads to share it, ALE's own resize is as fast.
 _LEAST_GAMES_TO_RESIZE = 4
-_OBSERVATION = ObservationSpec((STACK, *FRAME), np.dtype(np.uint8), is_pixels=True, is_frame_stack=True)
 _GAME_ID = re.compile(r"(?:ALE/)?(\w+?)(?:(?:NoFrameskip|Deterministic)?-v[045])?", re.IGNORECASE)
 
 
@@ -70,7 +69,8 @@ class AtariSimulator:
         make: Callable[..., Any] = functools.partial(
             AtariVectorEnv, game, **protocol, reward_clipping=False, episodic_life=False, life_loss_info=False
         )
-        whole_screens = functools.partial(make, img_height=SCREEN[0], img_width=SCREEN[1], stack_num=1)
+        make = functools.partial(make, stack_num=1)
+        whole_screens = functools.partial(make, img_height=SCREEN[0], img_width=SCREEN[1])
         if read_ram and game in ROOM_ADDRESSES:
             self._games = AtariProcesses(game, size, min(size, threads), **protocol)
             legal = make(1).ale.get_action_set()
@@ -87,9 +87,13 @@ class AtariSimulator:
         self._action_count = len(self._indices)
         self.size = size
         actions = DiscreteActions(self._action_count)
+        halves = settings.halve_frames
+        observation = ObservationSpec(
+            stack_shape(halves), np.dtype(np.uint8), is_pixels=True, is_frame_stack=True, is_halved=halves
+        )
         self.spec = EnvironmentSpec(
             atari_games()[game],
-            _OBSERVATION,
+            observation,
             actions,
             _ACTION_REPEAT,
             time_limit,
@@ -97,17 +101,19 @@ class AtariSimulator:
         )
 
     def reset(self, seed: int) -> np.ndarray:
-        observation, info = self._games.reset(seed=seed)
+        frames, info = self._games.reset(seed=seed)
+        self._stacks = FrameStacks(self.size, self.spec.observation.is_halved)
         self._read_info(info)
         if self._twin is not None:
             self._picture = self._twin.reset(seed=seed)[0]
-        return observation
+        return self._stacks.push(frames)
 
     def step(self, actions: np.ndarray) -> Outcome:
         if actions.min() < 0 or actions.max() >= self._action_count:  # ALE would hang.
             raise RunError(f"{self.spec.name} has actions 0 to {self._action_count - 1}, but got {actions}.")
         actions = self._indices[actions]
-        observation, reward, terminated, truncated, info = self._games.step(actions)
+        frames, reward, terminated, truncated, info = self._games.step(actions)
+        observation = self._stacks.push(frames, terminated | truncated)
         life_lost = (info["lives"] < self._lives) & self._terminal_on_life_loss
         self._read_info(info)
         if self._twin is not None:
