@@ -1,5 +1,6 @@
 """Records unrolls from one batch of environments."""
 
+import contextlib
 import math
 import threading
 
@@ -113,20 +114,27 @@ def make_actor(
     threads: int,
     actor_index: int,
     workers: Workers | None = None,
+    building: contextlib.AbstractContextManager = contextlib.nullcontext(),  # noqa: B008
 ) -> Actor:
-    """Builds an actor with its own environments, network and seeds. Its emulators get `threads`."""
+    """Builds an actor with its own environments, network and seeds. Its emulators get `threads`.
+
+    Threads must share a lock as `building`: making Keras models, or environments other than ALE's, is not
+    thread-safe.
+    """
     size, environment = settings.acting.layout.envs_per_actor, settings.environment
     # The update count keeps an actor that starts again from replaying the episodes that it began with.
     seed = derive_seed(settings.run.seed, Stream.ACTOR, actor_index, first_update)
     neighbours = 1 if settings.placement.role == "actor" else settings.acting.layout.actors
-    environments = make_environments(
-        environment,
-        size,
-        derive_seed(seed, Stream.ENVIRONMENT),
-        threads,
-        rooms=environment.count_rooms,
-        processes=math.ceil((environment.env_processes or 0) / neighbours),
-    )
-    network = algorithm.make_network(spec, settings)
-    arguments = environments, network, derive_seed(seed, Stream.ACTIONS), actor_index * size
-    return WorkingActor(*arguments, workers) if workers else Actor(*arguments)
+    with contextlib.nullcontext() if spec.observation.is_frame_stack else building:
+        environments = make_environments(
+            environment,
+            size,
+            derive_seed(seed, Stream.ENVIRONMENT),
+            threads,
+            rooms=environment.count_rooms,
+            processes=math.ceil((environment.env_processes or 0) / neighbours),
+        )
+    with building:
+        network = algorithm.make_network(spec, settings)
+        arguments = environments, network, derive_seed(seed, Stream.ACTIONS), actor_index * size
+        return WorkingActor(*arguments, workers) if workers else Actor(*arguments)

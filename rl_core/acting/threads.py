@@ -13,6 +13,7 @@ from rl_core.acting.actor import Actor
 from rl_core.acting.weights import WeightSource
 from rl_core.errors import InputError, RunError
 from rl_core.settings.training import TrainingSettings
+from rl_core.system.machine import allotted_cpus
 from rl_core.system.timing import Stopwatch
 from rl_core.system.watchdog import HangDetector, is_in_environment
 from rl_core.transport.base import UnrollQueue, UnrollWriter
@@ -41,7 +42,7 @@ class ActorThreads:
         self._weights, self._settings = weights, settings.acting
         self._hangs = HangDetector(settings.run.stall_seconds)
         self._stop = threading.Event()
-        self._building = threading.Lock()
+        self._starting = threading.Semaphore(allotted_cpus())
         self._failures: list[BaseException] = []
         self._stopwatches: list[dict[str, Stopwatch]] = []
         # Daemons, so that an environment which never returns cannot keep the process alive.
@@ -90,7 +91,7 @@ class ActorThreads:
     def _run(self, actor_index: int, device: str) -> None:
         try:
             with tf.device(device):
-                with self._building:  # Building Keras models and many environments is not thread-safe.
+                with self._starting:  # A few at a time, so that a stop need not wait for all.
                     if self._stop.is_set():
                         return
                     actor = self._make_actor(actor_index)

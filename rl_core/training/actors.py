@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
@@ -81,6 +82,7 @@ def _local_actors(run: Run, transport: Transport, weights: WeightSource) -> Iter
         run.progress.updates,
         emulator_threads,
         workers=run.learner.workers,
+        building=threading.Lock(),
     )
     devices = devices_of(run.network)
     with ActorThreads(make, transport.writer, weights, settings, range(count), devices) as threads:
