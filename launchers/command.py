@@ -1,5 +1,6 @@
 """What every command does around its work: signals, error messages and the exit status."""
 
+import atexit
 import faulthandler
 import os
 import signal
@@ -12,7 +13,7 @@ from rl_core.errors import InputError, RunError, explain
 from rl_core.settings.training import RunSettings
 from rl_core.system.machine import prepare_libraries
 from rl_core.system.streams import forgive_output_errors
-from rl_core.system.watchdog import GRACE_SECONDS, HANG_UP, Watchdog, watch_main_thread
+from rl_core.system.watchdog import GRACE_SECONDS, HANG_UP, Watchdog, exit_now, watch_main_thread
 
 Main = Callable[[Sequence[str], threading.Event], None]
 
@@ -29,12 +30,20 @@ def run_command(main: Main, has_work_to_save: bool = True) -> NoReturn:
         signal.SIGINT, signal.SIGTERM, *hang_up, grace_seconds=GRACE_SECONDS * has_work_to_save
     )
     watch_main_thread(RunSettings.stall_seconds)  # Until a run gives its own.
+    status = 1
+    atexit.register(lambda: _exit_if_actors_run(status))  # Before the run's handlers, so it comes after them.
     try:
         main(sys.argv[1:], watchdog.stop)
+        status = 128 + watchdog.received if watchdog.received else 0
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        status = 2
     except (RunError, OSError) as error:
         print(explain(error), file=sys.stderr)
-        sys.exit(1)
-    sys.exit(128 + watchdog.received if watchdog.received else 0)
+    sys.exit(status)
+
+
+def _exit_if_actors_run(status: int) -> None:
+    """Exits at once if a slow step has outlasted the run. Its thread could crash Python's own shutdown."""
+    if any(thread.name.startswith("actor-") for thread in threading.enumerate()):
+        exit_now(status)

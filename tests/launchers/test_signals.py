@@ -140,3 +140,26 @@ def test_a_pause_does_not_count_as_running_time(start):
     time.sleep(3)
     process.send_signal(signal.SIGCONT)
     assert process.wait() == 0 and 0.5 < float(process.output) < time.monotonic() - started - 2.5
+
+
+def test_python_is_not_shut_down_under_an_actor_that_is_still_in_a_step():
+    program = """
+import atexit, os, threading, time
+from launchers.command import run_command
+from rl_core.errors import InputError
+
+class Shutdown:
+    def __del__(self, write=os.write):
+        write(1, b"shut down")
+
+def main(arguments, stop):
+    atexit.register(print, "handled")
+    threading.Thread(target=time.sleep, args=[60], name=arguments[0], daemon=True).start()
+    raise InputError("bad")
+
+witness = Shutdown()
+run_command(main)
+"""
+    for name, output in [("actor-0", "handled\n"), ("clock", "handled\nshut down")]:
+        result = subprocess.run([sys.executable, "-c", program, name], capture_output=True, text=True)
+        assert (result.returncode, result.stdout) == (2, output)
