@@ -63,7 +63,7 @@ class Compiled:
 
 
 def _as_tensor(array: Array) -> tf.Tensor:
-    """Returns `tf.constant(array)` of an array or a tensor, in a quarter of the time. It must run eagerly."""
+    """Returns `tf.constant(array)` of an array or a tensor, without its checks. It must run eagerly."""
     return array if isinstance(array, EagerTensor) else EagerTensor(array, context.context().device_name)
 
 

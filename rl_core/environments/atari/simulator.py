@@ -19,7 +19,7 @@ from rl_core.errors import RunError
 from rl_core.settings.training import ATARI_FRAME_CAP, EnvironmentSettings
 
 _ACTION_REPEAT, _FULL_ACTION_COUNT = 4, 18
-# With fewer games, or with threads to share it, ALE's own resize is as fast.
+# Our resize has a fixed cost for each call, and only ALE's can use several threads.
 _LEAST_GAMES_TO_RESIZE = 4
 _GAME_ID = re.compile(r"(?:ALE/)?(\w+?)(?:(?:NoFrameskip|Deterministic)?-v[045])?", re.IGNORECASE)
 
