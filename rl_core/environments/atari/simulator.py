@@ -66,10 +66,10 @@ class AtariSimulator:
             "use_fire_reset": settings.fire_on_reset,
         }
         # ALE's own versions of these three hide the whole game's raw score.
+        raw_score = {"reward_clipping": False, "episodic_life": False, "life_loss_info": False}
         make: Callable[..., Any] = functools.partial(
-            AtariVectorEnv, game, **protocol, reward_clipping=False, episodic_life=False, life_loss_info=False
+            AtariVectorEnv, game, **protocol, **raw_score, stack_num=1
         )
-        make = functools.partial(make, stack_num=1)
         whole_screens = functools.partial(make, img_height=SCREEN[0], img_width=SCREEN[1])
         if read_ram and game in ROOM_ADDRESSES:
             self._games = AtariProcesses(game, size, min(size, threads), **protocol)

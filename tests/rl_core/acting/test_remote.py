@@ -71,7 +71,7 @@ def cast(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "values"),
-    [("impala", {"batch_size": 8, "policy_lag": 1}), ("rnd", {"arms": 3, "overlap": True})],
+    [("impala", {"batch_size": 8, "policy_lag": 1}), ("rnd", {"arms": 3}), ("rnd", {"overlap": True})],
 )
 def test_remote_actors_give_a_synchronous_run_the_weights_that_threads_do(cast, tmp_path, algorithm, values):
     shared = {"recurrent": True, "normalise_observations": "running"}
