@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.curves import read_curve
+from benchmarks.curves import WINDOW, read_curve
+from benchmarks.speed import compare
 from rl_core.storage.log_reading import last_line
 
 
@@ -35,18 +36,47 @@ class Outcome(NamedTuple):
         )
 
 
-def train_to_score(algorithm: str, flags: list[str], folder: Path, threshold: float) -> Outcome:
-    """Trains a new run to its end, and returns when it first reached `threshold`."""
+def compare_times(pairs: list[tuple[Outcome, Outcome]], other: str = "Peer") -> str:
+    """Formats the comparison of times to the target score.
+
+    If the other side never reached the score, it counts with the time that it had, which can only flatter it.
+    """
+    times = [(min(theirs.seconds_to_score, theirs.seconds), own.seconds_to_score) for theirs, own in pairs]
+    text = compare(times, other)
+    if stopped := sum(math.isinf(theirs.seconds_to_score) for theirs, _ in pairs):
+        text += f"\n{other} fell short in {stopped} of {len(pairs)} pairs, whose ratios are upper bounds."
+    return text
+
+
+def train_to_score(
+    algorithm: str,
+    flags: list[str],
+    folder: Path,
+    threshold: float,
+    patience: float | None = None,
+    tree: Path | None = None,
+) -> Outcome:
+    """Trains a new run, and returns when it first reached `threshold`.
+
+    It trains to the end. With `patience`, it stops at the threshold or after that many seconds. `tree` holds
+    other code to run.
+    """
+    folder = folder.absolute()
     if (folder / "run.json").exists():
         raise SystemExit(f"{folder} already holds a run, whose time would be wrong. Choose another folder.")
     command = [sys.executable, "-u", "-m", f"launchers.{algorithm}", *flags, f"--run_dir={folder}"]
-    launched, start_up = time.monotonic(), None
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    launched, start_up, is_stopped = time.monotonic(), None, False
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tree) as process:
         for line in process.stdout:
+            if "frames/s" not in line or is_stopped:
+                continue
+            seconds, metrics = time.monotonic() - launched, last_line(folder / "metrics.jsonl")
             # The logs' clock starts with training, so the first line of progress sets it against ours.
-            if start_up is None and "frames/s" in line:
-                start_up = time.monotonic() - launched - last_line(folder / "metrics.jsonl")["seconds"]
-    if process.returncode:
+            start_up = start_up or seconds - metrics["seconds"]
+            has_reached = metrics["episodes"] >= WINDOW and metrics["recent_return"] >= threshold
+            if is_stopped := patience is not None and (has_reached or seconds > patience):
+                process.terminate()
+    if process.returncode and not is_stopped:
         raise SystemExit(f"The run in {folder} failed.")
     seconds, curve = time.monotonic() - launched, read_curve(folder)
     if (index := curve.first_at(threshold)) is None:

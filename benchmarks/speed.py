@@ -18,15 +18,27 @@ K = TypeVar("K")
 _START_SECONDS, _WARM_SECONDS = 300, 4
 
 
+def say_hardware() -> None:
+    print(f"{allotted_cpus()} cores of {describe_hardware()['cpu']}", flush=True)
+
+
 def summary(values: Sequence[float], digits: int = 0) -> str:
     """Formats the median and range of `values`."""
     return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
 
 
-def command_speed(command: list[object], frames_in: Callable[[str], int | None], seconds: float) -> float:
+def compare(pairs: Sequence[tuple[float, float]], other: str = "Peer") -> str:
+    """Formats the other side's results, ours, and their ratio."""
+    theirs, ours = map(list, zip(*pairs, strict=True))
+    return f"{other} {summary(theirs)}, ours {summary(ours)}, ratio {summary([b / a for a, b in pairs], 2)}"
+
+
+def command_speed(
+    command: list[object], frames_in: Callable[[str], int | None], seconds: float, tree: Path | None = None
+) -> float:
     """Returns a command's frames per second between two of its reports, after a warm-up."""
     reports, output = [], []
-    with output_of(command, _START_SECONDS + seconds) as lines:
+    with output_of(command, _START_SECONDS + seconds, tree) as lines:
         for line in lines:
             output.append(line)
             if frames := frames_in(line):
@@ -37,14 +49,15 @@ def command_speed(command: list[object], frames_in: Callable[[str], int | None],
     raise SystemExit(f"It ended early:\n{''.join(output[-30:])}")
 
 
-def training_speed(algorithm: str, flags: Sequence[str], seconds: float) -> float:
-    """Returns the frames per second of a launcher with these flags."""
+def training_speed(algorithm: str, flags: Sequence[str], seconds: float, tree: Path | None = None) -> float:
+    """Returns the frames per second of a launcher with these flags. `tree` holds other code to run."""
     with tempfile.TemporaryDirectory() as folder:
         own = ["--total_frames=1000M", "--log_seconds=1", f"--run_dir={folder}"]
         return command_speed(
             [sys.executable, "-m", f"launchers.{algorithm}", *flags, *own],
             lambda line: "frames/s" in line and last_line(Path(folder, "metrics.jsonl"))["frames"],
             seconds,
+            tree,
         )
 
 
@@ -52,7 +65,7 @@ def in_rounds(
     algorithm: str, variants: Mapping[K, Sequence[str]], rounds: int, seconds: float
 ) -> dict[K, list[float]]:
     """Times each variant's flags once in every round, and prints the speeds as they come."""
-    print(f"{allotted_cpus()} cores of {describe_hardware()['cpu']}", flush=True)
+    say_hardware()
     speeds: dict[K, list[float]] = {name: [] for name in variants}
     for _ in range(rounds):
         for name, flags in variants.items():

@@ -6,8 +6,7 @@ import pytest
 
 from benchmarks import exploration
 from benchmarks.kills import Victim
-from benchmarks.learning import Outcome
-from benchmarks.peers.__main__ import compare_times
+from benchmarks.learning import Outcome, compare_times
 from rl_core.experiments.report.runs import RunData
 from rl_core.experiments.report.scoring import DEFAULT_SCORING
 
@@ -21,7 +20,7 @@ def test_a_peer_that_fell_short_counts_with_the_time_it_had():
     pairs = [(stopped, reached(200)), (reached(500), reached(300)), (stopped, reached(400))]
     assert compare_times(pairs).splitlines() == [
         "Peer 800 (500 to 800), ours 300 (200 to 400), ratio 0.50 (0.25 to 0.60)",
-        "The peer fell short in 2 of 3 pairs, whose ratios are upper bounds.",
+        "Peer fell short in 2 of 3 pairs, whose ratios are upper bounds.",
     ]
     assert "bounds" not in compare_times(pairs[1:2])
 

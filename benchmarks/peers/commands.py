@@ -23,14 +23,26 @@ _SAMPLE_FACTORY = """
 """
 
 
-def install(folder: Path, requirements: str = "requirements.txt") -> Path:
-    """Installs the peers into a virtual environment if needed, and returns its Python."""
-    python, marker = folder / "bin" / "python", folder / ".installed"
-    if not marker.exists():
+def install(folder: Path, requirements: str = "requirements.txt", *options: str) -> Path:
+    """Installs peers into a virtual environment if needed, with pip's `options`, and returns its Python."""
+    python, marker = folder / "bin" / "python", folder / f".installed-{requirements}"
+    if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "-r", _HERE / requirements], check=True)
+    if not marker.exists():
+        pip = [python, "-m", "pip", "install", "-q", *options]
+        subprocess.run([*pip, "-r", _HERE / requirements], check=True)
         marker.touch()
     return python
+
+
+def install_for(work: str, folder: Path | None) -> Path:
+    """Installs the peer of a piece of work, and returns its Python."""
+    if work == "lunar_lander":
+        return install((folder or Path(".venv-sb3")).absolute(), "sb3_requirements.txt")
+    folder = (folder or Path(".venv-peers")).absolute()
+    if work == "rnd":  # Its own pins need Python 3.10, but the script runs on the other peers' packages.
+        install(folder, "cleanrl_requirements.txt", "--no-deps", "--ignore-requires-python")
+    return install(folder)
 
 
 def sample_factory(python: Path, folder: str, environments: int, flags: list[str]) -> list[object]:
@@ -45,14 +57,27 @@ def pfrl(python: Path) -> list[object]:
     return [python, _HERE / "pfrl_acer.py"]
 
 
+def cleanrl(python: Path, environments: int) -> list[object]:
+    """Returns the command that trains CleanRL's PPO+RND on Montezuma's Revenge, after a short warm-up."""
+    flags = [f"--num-envs={environments}", "--num-iterations-obs-norm-init=1"]
+    return [python, "-m", "cleanrl.ppo_rnd_envpool", *flags]
+
+
+def sb3(python: Path, seed: int) -> list[object]:
+    """Returns the command that trains Stable-Baselines3's tuned PPO on LunarLander."""
+    return [python, _HERE / "sb3_lunar_lander.py", seed]
+
+
 def peer_frames(line: str) -> int | None:
     """Returns the frame count in a line of a peer's output, if it has one."""
     return (match := re.search(r"Total num frames: (\d+)", line)) and int(match[1])
 
 
 @contextlib.contextmanager
-def output_of(command: list[object], most_seconds: float) -> Iterator[Iterator[str]]:
-    """Runs `command` and yields its lines of output.
+def output_of(
+    command: list[object], most_seconds: float, folder: Path | None = None
+) -> Iterator[Iterator[str]]:
+    """Runs `command`, in `folder` if one is given, and yields its lines of output.
 
     It is killed, with its children, when the block ends or the time is up.
     """
@@ -61,6 +86,7 @@ def output_of(command: list[object], most_seconds: float) -> Iterator[Iterator[s
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        cwd=folder,
         start_new_session=True,
         env=os.environ | {"PYTHONUNBUFFERED": "1"},
     ) as process:
