@@ -12,6 +12,8 @@ PROTOCOL = 1
 
 _MUST_MATCH = ("environment", "model")
 """The groups whose fixed settings an actor must share. They can name code to import."""
+_FOLLOWED = {"halve_frames": False}
+"""Those that it takes from the learner all the same, with their values in a release that lacks them."""
 
 
 def make_handshake(algorithm: str, settings: TrainingSettings, network: PolicyNetwork) -> dict[str, Any]:
@@ -31,7 +33,9 @@ def accept_handshake(handshake: dict[str, Any], algorithm: str, own: TrainingSet
     if handshake["algorithm"] != algorithm:
         raise InputError(f"The learner runs {handshake['algorithm']}, not {algorithm}. Use its launcher.")
     kept = {name for name, scope in scopes(own).items() if not scope.sent_to_actors}
-    learners = override(own, **{name: v for name, v in handshake["settings"].items() if name not in kept})
+    sent = _FOLLOWED | handshake["settings"]
+    own = override(own, **{name: sent[name] for name in _FOLLOWED})
+    learners = override(own, **{name: value for name, value in sent.items() if name not in kept})
     differences = [
         f"--{mine.name}={format_value(mine.value)} (the learner has {format_value(theirs.value)})"
         for mine, theirs in zip(options(own), options(learners), strict=True)

@@ -13,7 +13,6 @@ from rl_core.environments.action_specs import LeafActions, parts_of
 from rl_core.environments.specs import BoxActions, DiscreteActions
 from rl_core.errors import InputError
 from rl_core.networks.actions import environment_leaves, environment_moments
-from rl_core.networks.cpu_kernels import from_served
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.ops.distributions import MASKED_LOGIT, Distribution, Gaussian, distribution_for
 from rl_core.trajectory import Step
@@ -86,7 +85,7 @@ class NetworkPolicy(TFPolicy):
     def _respond(self, time_step: TimeStep, policy_state: Any) -> tuple[Distribution, tf.Tensor, tf.Tensor]:
         seen, reward = self._spec.observation, time_step.reward
         leaves = observation_leaves(seen.served, time_step.observation)
-        observation = leaves if seen.leaves else from_served(seen, leaves[0])
+        observation = leaves if seen.leaves else leaves[0]
         if self._state_size:
             core, prev_action = policy_state["core"], policy_state["prev_action"]
         else:

@@ -14,7 +14,6 @@ from rl_core.errors import InputError
 from rl_core.evaluation.description import FILE_NAME, Description, write_description
 from rl_core.evaluation.names import action_suffixes, observation_names
 from rl_core.networks.actions import environment_moments, environment_spec, from_environment, to_environment
-from rl_core.networks.cpu_kernels import from_served
 from rl_core.networks.policy_network import PolicyNetwork
 from rl_core.ops.distributions import Gaussian, distribution_for, join_actions
 from rl_core.storage.folder import EXPORT, EXPORT_FILES, set_export_due
@@ -89,7 +88,7 @@ def serving_function(network: PolicyNetwork) -> tf.types.experimental.GenericFun
 
     def serve(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
         leaves, others = list(tensors[: len(names)]), tensors[len(names) :]
-        observation = leaves if seen.leaves else from_served(seen, leaves[0])
+        observation = leaves if seen.leaves else leaves[0]
         if state_size:
             is_first, *taken, reward, state = others
             action = join_actions(actions, list(map(from_environment, parts.values(), taken)))

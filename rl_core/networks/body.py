@@ -10,7 +10,7 @@ import tensorflow as tf
 from rl_core.environments.layout import interpreted
 from rl_core.environments.specs import ActionSpec, EnvironmentSpec, ObservationSpec
 from rl_core.networks.actions import mask_parameters
-from rl_core.networks.cpu_kernels import in_shards, suits_blocks, through_blocks
+from rl_core.networks.cpu_kernels import from_served, in_shards, suits_blocks, through_blocks
 from rl_core.networks.encoder import (
     PIXEL_RULE,
     VECTOR_RULE,
@@ -93,6 +93,7 @@ class Body(Layer):
         """
         length, size = tf.nest.flatten(steps.observation)[0].shape[:2]
         observations = tf.nest.map_structure(lambda x: tf.reshape(x, (-1, *x.shape[2:])), steps.observation)
+        observations = from_served(self._spec.observation, observations)
         shards = self._shards if length > 1 else 1  # Actors are side by side already.
         torso = self._xla_features if self._xla_features and is_replicated() else self._torso_features
         if bootstraps and self._skips_last_row and size:

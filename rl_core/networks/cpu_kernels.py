@@ -94,8 +94,8 @@ def halved(spec: ObservationSpec, images: tf.Tensor) -> tf.Tensor:
 
 
 def from_served(spec: ObservationSpec, observations: tf.Tensor) -> tf.Tensor:
-    """Turns a batch of `spec.served` into the very bytes of `spec` that an actor would have seen."""
-    if not spec.is_halved:
+    """Turns a batch of `spec.served` into the very bytes that an actor would have seen, if it is one."""
+    if not spec.is_halved or observations.shape[1:] == spec.shape:
         return observations
     return tf.cast(tf.floor(halved(spec.served, observations) + 0.5), tf.uint8)
 

@@ -131,10 +131,10 @@ class EnvironmentSettings(Checked):
     )
     fire_on_reset: bool = option(False, "Atari: press FIRE when a game starts.", fixed=True)
     full_action_space: bool = option(False, "Atari: all 18 actions, not just the game's own.", fixed=True)
-    halve_frames: bool = option(
+    halve_frames: bool | None = option(
         False,
-        "Atari: actors halve each frame to 42×42, which spares tiny that work. A saved policy still takes "
-        "84×84, and halves them itself.",
+        "Atari: actors halve each frame to 42×42, which spares tiny that work. auto does so for tiny alone. "
+        "A saved policy still takes 84×84, and halves them itself.",
         fixed=True,
     )
     count_rooms: bool = option(

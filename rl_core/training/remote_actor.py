@@ -14,7 +14,6 @@ from rl_core.environments.factory import describe_environment
 from rl_core.environments.specs import EnvironmentSpec
 from rl_core.errors import RunError
 from rl_core.ops.devices import hide_gpus
-from rl_core.settings.fields import override
 from rl_core.settings.placement import LEARNER_PORT, split_address
 from rl_core.settings.training import TrainingSettings
 from rl_core.system.console import Console
@@ -64,6 +63,7 @@ class _RemoteActor:
         console: Console,
     ) -> None:
         self._algorithm, self._settings, self._spec = algorithm, settings, spec
+        self._described = settings.environment
         self._stop, self._say = stop, console.say
         self._timeout = Timeout(settings.run.stall_seconds)
         self.has_finished = False
@@ -71,11 +71,8 @@ class _RemoteActor:
     def serve(self, link: LearnerLink, handshake: dict[str, Any]) -> None:
         """Plays until the learner finishes, restarts or goes away, or this actor is stopped."""
         settings = accept_handshake(handshake, self._algorithm.name, self._settings)
-        if settings.environment.log_info != self._settings.environment.log_info:
-            self._spec, self._settings = (
-                describe_environment(settings.environment),
-                override(self._settings, log_info=settings.environment.log_info),
-            )
+        if settings.environment != self._described:
+            self._spec, self._described = describe_environment(settings.environment), settings.environment
         network = self._algorithm.make_network(self._spec, settings)
         require_same_shapes(handshake, network)
         weights = _LinkedWeights(link, WeightFormat(network.variables))

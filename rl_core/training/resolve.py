@@ -13,7 +13,14 @@ from rl_core.errors import InputError
 from rl_core.settings.bonus import ExploringSettings
 from rl_core.settings.fields import flat_values, override
 from rl_core.settings.placement import LEARNER_PORT, PlacementSettings, split_address
-from rl_core.settings.training import PICTURE_RATE, VECTOR_RATE, ActingSettings, TrainingSettings, may_pool
+from rl_core.settings.training import (
+    PICTURE_RATE,
+    VECTOR_RATE,
+    ActingSettings,
+    EnvironmentSettings,
+    TrainingSettings,
+    may_pool,
+)
 
 S = TypeVar("S", bound=TrainingSettings)
 
@@ -25,6 +32,13 @@ _ACTORS_PER_GPU = 4
 _MAX_SHARDS, _MIN_STEPS_PER_SHARD = 8, 40
 # Below this, what workers save goes to starting them and to talking with them.
 _SLOW_STEP_SECONDS = 250e-6
+
+
+def environment_to_play(settings: TrainingSettings) -> EnvironmentSettings:
+    """Returns the environment's settings, with the frames that suit the network if that is left open."""
+    if settings.environment.halve_frames is None:
+        return override(settings.environment, halve_frames=settings.model.network == "tiny")
+    return settings.environment
 
 
 def resolve(settings: S, spec: EnvironmentSpec, cpus: int, updates_per_batch: float = 1, gpus: int = 0) -> S:
@@ -104,6 +118,7 @@ def chosen_for_spaces(settings: TrainingSettings, spec: EnvironmentSpec) -> dict
         else VECTOR_RATE,
         "mlp_activation": "relu" if is_continuous else "tanh",
         "normalise_advantages": is_continuous,
+        "halve_frames": spec.observation.is_halved,
     }
     return {
         name: choices[name]

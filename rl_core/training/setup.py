@@ -18,7 +18,7 @@ from rl_core.system.files import local_path
 from rl_core.system.machine import allotted_cpus, allotted_memory, configure_tensorflow
 from rl_core.system.watchdog import watch_main_thread
 from rl_core.training.inheriting import Inheritance
-from rl_core.training.resolve import resolve, resolve_from_play
+from rl_core.training.resolve import environment_to_play, resolve, resolve_from_play
 from rl_core.transport.backends import require_free_port, require_transport
 
 
@@ -83,7 +83,7 @@ def prepare_on_cpu(algorithm: Algorithm[S, N], requested: S) -> tuple[S, N]:
 def _resolve_and_build(algorithm: Algorithm[S, N], requested: S, devices: Devices) -> tuple[S, N]:
     require_transport(requested)
     watch_main_thread(requested.run.stall_seconds)
-    spec = describe_environment(requested.environment)
+    spec = describe_environment(environment_to_play(requested))
     settings = resolve(requested, spec, allotted_cpus(), algorithm.passes(requested).training, devices.gpus)
     settings = resolve_from_play(settings, spec, allotted_cpus())
     assert settings.run.op_threads and settings.model.shards

@@ -87,7 +87,7 @@ class AtariSimulator:
         self._action_count = len(self._indices)
         self.size = size
         actions = DiscreteActions(self._action_count)
-        halves = settings.halve_frames
+        halves = bool(settings.halve_frames)
         observation = ObservationSpec(
             stack_shape(halves), np.dtype(np.uint8), is_pixels=True, is_frame_stack=True, is_halved=halves
         )

@@ -94,6 +94,14 @@ def test_an_actor_may_start_first_and_fills_acers_replay(cast):
     assert last["replay_updates"] > 1 and last["actors"] == 1 and 0 < last["actor_wait_share"] <= 1
 
 
+@pytest.mark.parametrize("learners, actors", [(False, None), (True, False)])
+def test_an_actor_halves_frames_if_its_learner_does(cast, learners, actors):
+    shared = {"env": "pong", "network": "tiny"}
+    learner = cast.learner(**shared, halve_frames=learners, total_frames=200)
+    actor = cast.actor(**shared, halve_frames=actors)
+    assert learner.result().network.spec.observation.is_halved == learners and actor.result() is None
+
+
 def test_an_actor_that_does_not_fit_is_refused_with_the_difference(cast):
     learner = cast.learner(synchronous=True)
     for values, message in [

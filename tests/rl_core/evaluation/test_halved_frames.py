@@ -6,10 +6,15 @@ import tensorflow as tf
 
 import impala_tf
 import rl_core
+from impala_tf.agent import IMPALA
+from launchers.algorithms import DEFAULTS
+from launchers.command_line import parse_settings
 from rl_core.environments.factory import make_environments
 from rl_core.evaluation.conversion import export_converted
 from rl_core.evaluation.scores import evaluate
 from rl_core.settings.training import EnvironmentSettings
+from rl_core.training.setup import prepare_on_cpu
+from rl_core.trajectory import Step
 from tests.harness import small_run
 from tests.stacks import HAS_REVERB
 
@@ -64,3 +69,20 @@ def test_a_tf_agents_policy_takes_whole_frames(run, frames_and_logits):
     assert policy.time_step_spec.observation.shape == (4, 84, 84)
     step = policy.action(time_step.restart(tf.constant(frames), 1))
     np.testing.assert_allclose(step.info["behaviour"], logits, atol=1e-6)
+
+
+def test_the_network_itself_takes_whole_frames_too(run, frames_and_logits):
+    frames, logits = frames_and_logits
+    step = Step(*map(tf.constant, ([1], frames, [2], [0.0], [1.0])))
+    np.testing.assert_array_equal(run.network.one_step(step, run.network.initial_state(1)).policy, logits)
+
+
+@pytest.mark.parametrize(
+    "flags, shape",
+    [([], (4, 42, 42)), (["--network=shallow"], (4, 84, 84)), (["--nohalve_frames"], (4, 84, 84))],
+)
+def test_pong_flags_halves_frames_for_tiny_alone(flags, shape):
+    requested = parse_settings(["--flagfile=pong.flags", *flags], DEFAULTS["impala"], "", "impala")
+    settings, network = prepare_on_cpu(IMPALA, requested)
+    assert network.spec.observation.shape == shape
+    assert settings.environment.halve_frames is (shape[-1] == 42)
