@@ -1,9 +1,10 @@
-"""Global-norm clipping, then RMSProp or Adam, at a linearly annealed rate."""
+"""Global-norm clipping, then RMSProp, Adam or Muon, at a linearly annealed rate."""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
+from rl_core.ops.muon import apply_muon, suits_muon
 from rl_core.ops.replicas import sum_over_replicas
 from rl_core.settings.training import VECTOR_RATE, OptimizerSettings
 from rl_core.stack import as_tf_variable
@@ -139,6 +140,8 @@ class Optimizer(tf.Module):
                 )
                 if before is not None:
                     momentum.assign(tf.where(is_taken, momentum, before))
+            elif settings.optimizer == "muon" and suits_muon(weight.shape):
+                apply_muon(weight, momentum, gradient, rate, beta1, settings.muon_weight_decay)
             else:
                 tf.raw_ops.ResourceApplyAdam(
                     m=momentum.handle,

@@ -363,7 +363,10 @@ class OptimizerSettings(Checked):
     """Configures the optimiser, its learning rate and gradient clipping."""
 
     optimizer: str = option(
-        "rmsprop", "rmsprop is TensorFlow 1's form of it.", choices=("rmsprop", "adam"), fixed=True
+        "rmsprop",
+        "rmsprop is TensorFlow 1's form of it. muon steps the large kernels, and leaves the rest to adam.",
+        choices=("rmsprop", "adam", "muon"),
+        fixed=True,
     )
     learning_rate: float | None = option(
         6e-4,
@@ -375,6 +378,9 @@ class OptimizerSettings(Checked):
     optimizer_epsilon: float = option(0.01, "Inside the root for rmsprop, outside it for adam.", above=0)
     rmsprop_decay: float = option(0.99, "Decay of the mean square.", at_least=0, below=1)
     rmsprop_momentum: float = option(0.0, "Momentum of the step.", at_least=0, below=1)
+    muon_weight_decay: float = option(
+        0.0, "Each step takes this share, times the learning rate, off muon's kernels.", at_least=0
+    )
     max_gradient_norm: float = option(40.0, "Clip the gradient's global norm to this. 0 is off.", at_least=0)
 
 

@@ -60,6 +60,7 @@ def are_in_step(learner):
     [
         ("impala", {"recurrent": True, "normalise_observations": "running"}),
         ("impala", {"loss_reduction": "mean", "normalise_advantages": True, "replayed_unrolls": 2}),
+        ("impala", {"optimizer": "muon", "mlp_sizes": (16, 16)}),
         ("acer", {"trust_region_delta": 0.01, "average_decay": 0.5}),
         ("rnd", {"normalise_advantages": True, "epochs": 2, "env": task("Continuous")}),
     ],
