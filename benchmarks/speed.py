@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks.peers.commands import output_of
+from benchmarks.peers.commands import expecting_more, output_of
 from rl_core.storage.log_reading import last_line
 from rl_core.system.machine import allotted_cpus, describe_hardware
 
@@ -37,16 +37,15 @@ def command_speed(
     command: list[object], frames_in: Callable[[str], int | None], seconds: float, tree: Path | None = None
 ) -> float:
     """Returns a command's frames per second between two of its reports, after a warm-up."""
-    reports, output = [], []
+    reports = []
     with output_of(command, _START_SECONDS + seconds, tree) as lines:
-        for line in lines:
-            output.append(line)
+        for line in expecting_more(lines):
             if frames := frames_in(line):
                 reports.append((time.monotonic(), frames))
                 warm = [report for report in reports if report[0] >= reports[0][0] + _WARM_SECONDS]
                 if warm and warm[-1][0] - warm[0][0] >= seconds:
-                    return (warm[-1][1] - warm[0][1]) / (warm[-1][0] - warm[0][0])
-    raise SystemExit(f"It ended early:\n{''.join(output[-30:])}")
+                    break
+    return (warm[-1][1] - warm[0][1]) / (warm[-1][0] - warm[0][0])
 
 
 def training_speed(algorithm: str, flags: Sequence[str], seconds: float, tree: Path | None = None) -> float:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks.peers.commands import output_of
+from benchmarks.peers.commands import expecting_more, output_of
 from benchmarks.speed import say_hardware, summary
 
 _FLAGFILES = (
@@ -28,13 +28,9 @@ def seconds_to_first_update(flagfile: str) -> float:
             f"--flagfile={name}",
             f"--run_dir={folder}",
         ]
-        launched, output = time.monotonic(), []
+        launched = time.monotonic()
         with output_of(command, _MOST_SECONDS) as lines:
-            for line in lines:
-                output.append(line)
-                if "frames/s" in line:
-                    return time.monotonic() - launched
-    raise SystemExit(f"It ended early:\n{''.join(output[-30:])}")
+            return next(time.monotonic() - launched for line in expecting_more(lines) if "frames/s" in line)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rl_core.system.machine import allotted_cpus
@@ -103,3 +103,12 @@ def output_of(
         finally:
             timer.cancel()
             end()
+
+
+def expecting_more(lines: Iterable[str]) -> Iterator[str]:
+    """Yields the lines to a reader that stops by itself. If they run out, it exits with the last few."""
+    output = []
+    for line in lines:
+        output.append(line)
+        yield line
+    raise SystemExit(f"It ended early:\n{''.join(output[-30:])}")
