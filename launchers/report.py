@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from rl_core.experiments.report.page import Section
     from rl_core.experiments.report.runs import RunData
 
+LAUNCHER_DEFAULTS = DEFAULTS | {"pbt": PbtSettings()}
+
 _MOST_LINEAGES = 10
 
 
@@ -55,6 +57,12 @@ class ReportSettings(Checked):
         "--score_window for return, and otherwise 1.",
         at_least=1,
     )
+    reference: str | None = option(
+        None,
+        "The packaged flagfile whose curves are drawn behind the runs, or none. Default: the one whose "
+        "settings are nearest to a run's.",
+        keywords=("none",),
+    )
 
 
 def main(arguments: Sequence[str], stop: threading.Event) -> None:
@@ -63,12 +71,15 @@ def main(arguments: Sequence[str], stop: threading.Event) -> None:
         raise InputError("--runs is missing. Pass a --run_dir, a --sweep_dir, or a folder of them.")
     output = local_path(request.output_dir, "output_dir") if request.output_dir else roots[0] / "report"
 
+    from rl_core.experiments.references.matching import Matcher
+    from rl_core.experiments.references.runs import read_references
     from rl_core.experiments.report.scoring import Scoring
     from rl_core.experiments.report.sections import write_report
 
     scoring = Scoring(request.metric, request.window, request.smoothing)
+    matcher = Matcher(read_references(), LAUNCHER_DEFAULTS, request.reference)
     page, summary = write_report(
-        roots, output, request.threshold, _lineages, [*DEFAULTS.values(), PbtSettings()], scoring
+        roots, output, request.threshold, _lineages, [*LAUNCHER_DEFAULTS.values()], scoring, matcher
     )
     print("\n".join([*summary, f"Wrote {page}"]))
 

@@ -1,11 +1,12 @@
 """Curves against frames and against time, with bands over seeds."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -23,6 +24,9 @@ _HOW_TO_READ = (
     "nor do seeds that agree exactly. Where some of a group's runs have ended, the line is dotted and has no "
     "band."
 )
+
+Backdrop = Callable[[Axes, Sequence[Group]], None]
+"""Adds to a panel against frames, once the curves of its groups are drawn."""
 
 
 class MeanCurve(NamedTuple):
@@ -59,7 +63,12 @@ def mean_curve(group: Group, metric: str, axis: str) -> MeanCurve | None:
 
 
 def curve_section(
-    title: str, note: str, groups: Sequence[Group], metric: str, name: str | None = None
+    title: str,
+    note: str,
+    groups: Sequence[Group],
+    metric: str,
+    name: str | None = None,
+    backdrop: Backdrop | None = None,
 ) -> Section | None:
     """Returns the plots of `metric` against frames and time, or None if no run logged it.
 
@@ -71,7 +80,7 @@ def curve_section(
         curves = [(group, curve) for group in groups if (curve := mean_curve(group, metric, axis))]
         if not curves:
             return None
-        section.figures[f"{name}_by_{axis}"] = _draw(curves, metric, axis)
+        section.figures[f"{name}_by_{axis}"] = draw_curves(curves, metric, axis, backdrop)
         for group, curve in curves:
             rows += [(group.label, axis, *point) for point in zip(*(a.tolist() for a in curve), strict=True)]
     header = ["group", "axis", "x", "mean", "low", "high", "runs"]
@@ -79,7 +88,9 @@ def curve_section(
     return section
 
 
-def _draw(curves: list[tuple[Group, MeanCurve]], metric: str, axis: str) -> Figure:
+def draw_curves(
+    curves: list[tuple[Group, MeanCurve]], metric: str, axis: str, backdrop: Backdrop | None = None
+) -> Figure:
     """Plots the groups' curves.
 
     Each environment has its own panels. A crowded one is split by all its settings but one.
@@ -91,8 +102,8 @@ def _draw(curves: list[tuple[Group, MeanCurve]], metric: str, axis: str) -> Figu
     lines = collections.defaultdict(list)
     for group, curve in curves:
         title = ", ".join(filter(None, [group.env, group.without("env", *coloured)]))
-        lines[title].append((group.without("env", *set(factors) - set(coloured)), curve))
-    names = list(dict.fromkeys(name for panel in lines.values() for name, _ in panel))
+        lines[title].append((group.without("env", *set(factors) - set(coloured)), curve, group))
+    names = list(dict.fromkeys(name for panel in lines.values() for name, _, _ in panel))
     shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(names)))
     colours = {name: f"C{index}" if len(names) <= 10 else shades[index] for index, name in enumerate(names)}
 
@@ -100,14 +111,16 @@ def _draw(curves: list[tuple[Group, MeanCurve]], metric: str, axis: str) -> Figu
     for axes, panel in zip(panels, lines.values(), strict=False):
         unit, scale = axis, 1.0
         if axis == "hours":
-            unit = fitting_unit(SECONDS_IN[axis] * max(curve.x[-1] for _, curve in panel))
+            unit = fitting_unit(SECONDS_IN[axis] * max(curve.x[-1] for _, curve, _ in panel))
             scale = SECONDS_IN[axis] / SECONDS_IN[unit]
-        for name, curve in panel:
+        for name, curve, _ in panel:
             x, has_all_runs = scale * curve.x, curve.runs == curve.runs[0]
             marker = "o" if len(x) == 1 else ""
             axes.plot(x, curve.mean, ":", color=colours[name], linewidth=1)
             axes.plot(x[has_all_runs], curve.mean[has_all_runs], color=colours[name], marker=marker)
             axes.fill_between(x, curve.low, curve.high, color=colours[name], alpha=0.15, linewidth=0)
+        if backdrop and axis == "frames":
+            backdrop(axes, [group for _, _, group in panel])
         axes.set_ylabel(shorten(Scoring(metric).label, 40))
         label_axis(axes, unit)
     if names != [""]:

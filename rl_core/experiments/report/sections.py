@@ -8,9 +8,10 @@ from rl_core.errors import InputError, suggestion
 from rl_core.experiments import sweep_folder
 from rl_core.experiments.report.ages import age_section
 from rl_core.experiments.report.changes import PART_WAY, explain_changes, with_changes_as_setting
-from rl_core.experiments.report.curves import curve_section
+from rl_core.experiments.report.curves import Backdrop, curve_section
 from rl_core.experiments.report.groups import Group, differing_settings, group_runs
 from rl_core.experiments.report.page import Section, Table, write_page
+from rl_core.experiments.report.reference import Comparison, FindReference
 from rl_core.experiments.report.runs import RunData, load_runs
 from rl_core.experiments.report.sampler_study import study_sections
 from rl_core.experiments.report.scores import human_section, score_section
@@ -28,6 +29,7 @@ def write_report(
     more_sections: Callable[[Sequence[RunData]], Iterable[Section]] = lambda runs: (),
     defaults: Sequence[TrainingSettings] = (TrainingSettings(),),
     scoring: Scoring = DEFAULT_SCORING,
+    find_reference: FindReference = lambda settings: None,
 ) -> tuple[Path, list[str]]:
     """Writes the report, and returns its page and summary. `defaults` say which flags group runs."""
     runs, problems = load_runs(roots, scoring)
@@ -36,11 +38,14 @@ def write_report(
     runs = with_changes_as_setting(runs, scope_of)
     groups = group_runs(runs, scope_of)
     overview = _overview(roots, runs, groups, scope_of, problems)
+    comparison = Comparison(groups, find_reference)
+    overview.notes += comparison.summary()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # A name may have a letter that the font lacks.
         sections = [
             overview,
-            *_curve_sections(groups, scoring),
+            *_curve_sections(groups, scoring, comparison.draw_behind),
+            comparison.section(),
             score_section(groups, threshold, scoring),
             human_section(groups, scoring),
             curve_section("Rooms visited", "Distinct rooms since the start of the run.", groups, "rooms"),
@@ -68,14 +73,16 @@ def _require_logged(metric: str, runs: Sequence[RunData]) -> None:
     )
 
 
-def _curve_sections(groups: Sequence[Group], scoring: Scoring) -> Iterator[Section | None]:
+def _curve_sections(
+    groups: Sequence[Group], scoring: Scoring, references: Backdrop
+) -> Iterator[Section | None]:
     """Yields the curves of training, of evaluation, and of any other metric that runs are scored by."""
     metric, _, smoothing = scoring
     count = f"{smoothing:,}" if smoothing and metric == RETURN else "--score_window"
     note = f"The mean return of a run's last {count} training episodes."
     if any(run.tasks for group in groups for run in group.runs):
         note += " A run of several tasks shows the mean over tasks that it logged, whatever --smoothing is."
-    yield curve_section("Learning curves", note, groups, RETURN)
+    yield curve_section("Learning curves", note, groups, RETURN, backdrop=references)
     smoothed = f" Each point is the mean of {smoothing:,} in a row." if smoothing else ""
     note = "The mean return of each evaluation during training." + (smoothed if metric == EVALUATION else "")
     yield curve_section("Evaluation curves", note, groups, EVALUATION)

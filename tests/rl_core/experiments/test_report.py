@@ -49,7 +49,7 @@ def test_scores_speed_and_human_scores_are_those_worked_by_hand(tmp_path):
     assert ">hours<" not in text and float(speed["hours"]) == pytest.approx(9.8 / 3600)
     assert "training episodes in the last tenth of its frames" in text
     assert not re.search(r'(src|href)="(?!data:|#)', text)
-    assert text.count("<img") == len(list(output.glob("*.png"))) == 5
+    assert text.count("<img") == len(list(output.glob("*.png"))) == 6
 
 
 def test_groups_are_named_by_the_fewest_settings_and_ignore_the_machine(tmp_path):
