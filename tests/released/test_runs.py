@@ -27,6 +27,7 @@ from tests.harness import read_lines
 STORED = Path(__file__).parents[1] / "data" / "format_1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 EARLIER_PONG = ["--network=shallow", "--total_frames=3.5M", "--entropy_cost=0.003", "--entropy_decay=1"]
+EARLIER_PONG += ["--batch_size=4", "--replayed_unrolls=8", "--optimizer=adam", "--learning_rate=0.0005"]
 
 
 def tensors(folder):
