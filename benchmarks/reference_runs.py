@@ -51,7 +51,7 @@ def reference_from(folder: Path, command: str, commit: str, hardware: str) -> Re
         np.append(curve.frames, run.last["frames"]),
         np.append(3600 * curve.hours, run.last["seconds"]),
     )
-    is_kept = np.append(frames[:-1] < frames[-1], True)
+    is_kept = np.append(np.diff(frames) > 0, True)
     points = (column[is_kept] for column in (frames, seconds, np.append(curve.values, curve.values[-1])))
     recipe = recipe_of(run.settings, LAUNCHER_DEFAULTS[run.settings["algorithm"]])
     return ReferenceRun(

@@ -103,8 +103,7 @@ class Comparison:
         matches = {match.label: match for group in groups if (match := self._matches[group.label])}
         for (label, match), style in zip(matches.items(), ("-", "-.", ":"), strict=False):
             for index, run in enumerate(match.runs):
-                frames = np.unique(np.minimum(run.frames, max(end, run.frames[0])))
-                shown = frames[frames <= end]
+                shown = np.unique(np.minimum(run.frames, end)) if run.frames[0] <= end else run.frames[:0]
                 returns = np.interp(shown, run.frames, run.returns)
                 name = (
                     None if index else f"Reference: {match.runs[0].flagfile if len(matches) == 1 else label}"
