@@ -39,10 +39,11 @@ def install_for(work: str, folder: Path | None) -> Path:
     """Installs the peer of a piece of work, and returns its Python."""
     if work == "lunar_lander":
         return install((folder or Path(".venv-sb3")).absolute(), "sb3_requirements.txt")
-    folder = (folder or Path(".venv-peers")).absolute()
-    if work == "rnd":  # Its own pins need Python 3.10, but the script runs on the other peers' packages.
-        install(folder, "cleanrl_requirements.txt", "--no-deps", "--ignore-requires-python")
-    return install(folder)
+    if work == "rnd":
+        folder = (folder or Path(".venv-cleanrl")).absolute()
+        install(folder, "cleanrl_script.txt", "--no-deps", "--ignore-requires-python")
+        return install(folder, "cleanrl_requirements.txt")
+    return install((folder or Path(".venv-peers")).absolute())
 
 
 def sample_factory(python: Path, folder: str, environments: int, flags: list[str]) -> list[object]:
