@@ -1,4 +1,4 @@
-"""Trains a packaged flagfile, and writes each seed's curve where launchers.report and `make docs` find it.
+"""Trains a packaged flagfile, and writes each seed's curve where launchers.report finds it.
 
     python -m benchmarks.reference_runs impala pong.flags --seeds=1,2,3
     python -m benchmarks.reference_runs impala atari.flags --network=shallow --env=breakout --stop_at=40M
@@ -24,6 +24,7 @@ from rl_core.errors import InputError
 from rl_core.experiments.references.runs import Evaluation, ReferenceRun, packaged_curves_folder, recipe_of
 from rl_core.experiments.report.runs import load_runs
 from rl_core.experiments.report.scoring import RETURN
+from rl_core.experiments.report.series import thinned
 from rl_core.settings.text import parse_count
 from rl_core.storage.log_reading import last_line
 from rl_core.system.files import write_atomically
@@ -43,9 +44,9 @@ def current_commit() -> str:
 def reference_from(folder: Path, command: str, commit: str, hardware: str) -> ReferenceRun | None:
     """Returns the curve of the run in `folder`, or None if it has ended no episode."""
     (run,), _ = load_runs([folder])
-    if not (count := len((curve := run.series(RETURN)).values)):
+    curve = thinned(run.series(RETURN), _MOST_POINTS)
+    if not len(curve.values):
         return None
-    curve = curve.at(np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(int))
     # The last score stands until the log ends.
     frames, seconds = (
         np.append(curve.frames, run.last["frames"]),

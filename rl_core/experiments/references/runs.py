@@ -86,10 +86,10 @@ def packaged_curves_folder() -> Path:
     return packaged_folder("").with_name("curves")
 
 
-def read_references(folder: Path | None = None) -> list[list[ReferenceRun]]:
-    """Returns the seeds of each command that has curves in `folder`, which by default is the packaged one."""
+def read_references() -> list[list[ReferenceRun]]:
+    """Returns the seeds of each command that has packaged curves."""
     seeds: dict[tuple[str, ...], list[ReferenceRun]] = {}
-    for run in map(read_reference_run, sorted((folder or packaged_curves_folder()).rglob("*.csv"))):
+    for run in map(read_reference_run, sorted(packaged_curves_folder().rglob("*.csv"))):
         seeds.setdefault((run.algorithm, run.flagfile, run.env, *run.flags), []).append(run)
     return [sorted(runs, key=lambda run: run.seed) for _, runs in sorted(seeds.items())]
 

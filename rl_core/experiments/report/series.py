@@ -47,8 +47,8 @@ class Source(NamedTuple):
 
     def curve(self) -> Series:
         """Returns evenly spaced moving means. A log with too few values for one gives the mean of all."""
-        if pieces := [_thinned(self._placed(chunk, means)) for chunk, means in self._moving_means()]:
-            return _thinned(Series(*map(np.concatenate, zip(*pieces, strict=True))))
+        if pieces := [thinned(self._placed(chunk, means)) for chunk, means in self._moving_means()]:
+            return thinned(Series(*map(np.concatenate, zip(*pieces, strict=True))))
         total, count, last = 0.0, 0, None
         for chunk, values in self._values():
             total, count, last = total + values.sum(), count + len(values), chunk
@@ -97,6 +97,7 @@ def _known(columns: np.ndarray) -> Series:
     return Series(frames, seconds / 3600, values)
 
 
-def _thinned(series: Series) -> Series:
+def thinned(series: Series, most: int = POINTS) -> Series:
+    """Returns at most `most` evenly spaced points, with the first and the last."""
     count = len(series.values)
-    return series.at(np.linspace(0, count - 1, min(count, POINTS)).round().astype(int))
+    return series.at(np.linspace(0, count - 1, min(count, most)).round().astype(int))
