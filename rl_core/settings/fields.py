@@ -42,6 +42,8 @@ class Scope(NamedTuple):
     only where nothing else tells two runs apart."""
     groups_runs: bool = True
     """A report may put runs that differ in it into different groups."""
+    only_logged: bool = False
+    """It changes what is logged, and not what is learnt."""
     sent_to_actors: bool = True
     """Remote actors take the learner's value, and not their own."""
     set_by_sweep: bool = False

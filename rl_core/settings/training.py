@@ -64,7 +64,10 @@ class RunSettings(Checked):
         120.0, "Time between checkpoints.", at_least=0, groups_runs=False, adjustable=True
     )
     score_window: int = option(
-        20, "Episodes in the recent mean return, which also picks the best checkpoint.", at_least=1
+        20,
+        "Episodes in the recent mean return, which also picks the best checkpoint.",
+        at_least=1,
+        only_logged=True,
     )
     stall_seconds: float = option(
         600.0,
@@ -138,7 +141,9 @@ class EnvironmentSettings(Checked):
         fixed=True,
     )
     count_rooms: bool = option(
-        True, "Montezuma's Revenge and Pitfall: log rooms. To read them, actors emulate in worker processes."
+        True,
+        "Montezuma's Revenge and Pitfall: log rooms. To read them, actors emulate in worker processes.",
+        only_logged=True,
     )
     env_kwargs: str = option(
         "{}",

@@ -1,6 +1,7 @@
 """Scores that others have published, each under a protocol of its own."""
 
 import csv
+import functools
 import math
 import re
 from pathlib import Path
@@ -25,10 +26,9 @@ class PublishedScore(NamedTuple):
 def scores_published_for(env: str, network: str | None = None) -> list[PublishedScore]:
     """Returns the scores on any version of `env`. Of the IMPALA paper's, it is that nearest to `network`."""
     task = find_game(env) or re.sub(r"^envpool/|-v\d+$", "", env)
-    rows = csv.DictReader(Path(__file__).with_suffix(".csv").read_text(encoding="utf-8").splitlines())
     scores = [
         PublishedScore(row["agent"], int(row["frames"] or 0) or None, float(row["score"]), row["source"])
-        for row in rows
+        for row in _rows()
         if row["task"] == task
     ]
     if paper := published_scores(env):
@@ -37,6 +37,11 @@ def scores_published_for(env: str, network: str | None = None) -> list[Published
             PublishedScore(f"The paper's {size} IMPALA", _PAPER_FRAMES, score, "Espeholt et al. (2018)")
         )
     return scores
+
+
+@functools.cache
+def _rows() -> list[dict[str, str]]:
+    return list(csv.DictReader(Path(__file__).with_suffix(".csv").read_text(encoding="utf-8").splitlines()))
 
 
 def at_nearest_budget(scores: list[PublishedScore], frames: float) -> list[PublishedScore]:

@@ -15,7 +15,7 @@ from rl_core.settings.flagfiles import packaged_folder
 from rl_core.settings.training import TrainingSettings
 
 _COLUMNS = ("frames", "seconds", "return")
-_NO_PART_OF_A_RECIPE = ("env", "stop_at_return", "score_window", "count_rooms")
+_NO_PART_OF_A_RECIPE = ("env", "stop_at_return")
 
 
 class Evaluation(NamedTuple):
@@ -100,7 +100,7 @@ def recipe_values(settings: TrainingSettings) -> dict[str, Any]:
         setting.name: setting.value
         for setting in options(settings)
         if setting.scope.groups_runs
-        and not (setting.scope.follows_machine or setting.scope.per_command)
+        and not (setting.scope.follows_machine or setting.scope.per_command or setting.scope.only_logged)
         and setting.name not in _NO_PART_OF_A_RECIPE
     }
 

@@ -13,7 +13,6 @@ from rl_core.storage.population import PBT
 PART_WAY, UNCHANGED = "part-way", "unchanged"
 """The made-up setting that holds a run's changes, and its value without any. No flag has such a name."""
 
-_ONLY_LOGGED = ("score_window", "count_rooms")
 # Seeds that are stopped together, or at one budget, are some updates apart.
 _SAME_MOMENT = 0.05
 
@@ -84,7 +83,7 @@ def _affects_learning(name: str, earlier: Mapping[str, Any], scope: Scope) -> bo
     if name == "total_frames":
         decays = earlier.get("entropy_decay", 1) != 1 and earlier.get("entropy_cost") != 0
         return earlier["algorithm"] != PBT and (earlier.get("anneal_learning_rate", True) or decays)
-    return scope.groups_runs and not (scope.follows_machine or scope.adjustable or name in _ONLY_LOGGED)
+    return scope.groups_runs and not (scope.follows_machine or scope.adjustable or scope.only_logged)
 
 
 def _are_near(changes: Sequence[Change], others: Sequence[Change], margin: float) -> bool:
