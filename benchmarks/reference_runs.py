@@ -3,7 +3,8 @@
     python -m benchmarks.reference_runs impala pong.flags --seeds=1,2,3
     python -m benchmarks.reference_runs impala atari.flags --network=shallow --env=breakout --stop_at=40M
 
-Other flags go to the launcher. A curve is rewritten every minute, and the same command resumes its runs.
+Other flags go to the launcher. A curve is rewritten every minute. While the code stays as it is, the same
+command resumes its runs and skips those that are done.
 """
 
 import argparse
@@ -34,11 +35,11 @@ _MOST_POINTS, _WRITE_SECONDS = 100, 60
 
 
 def current_commit() -> str:
-    """Returns the commit of the working tree, which only curves and docs may differ from."""
-    code = ["--", ".", ":!launchers/curves", ":!docs", ":!README.md"]
+    """Returns the last commit that changed the code. Only curves and docs may be uncommitted."""
+    code = ["--", ".", ":!launchers/curves", ":!docs", ":!README.md", ":!benchmarks/*.csv"]
     if changed := subprocess.check_output(["git", "status", "--porcelain", *code], text=True):
         raise SystemExit(f"A curve names the commit that made it. Commit these first:\n{changed}")
-    return subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
+    return subprocess.check_output(["git", "log", "-1", "--format=%h", *code], text=True).strip()
 
 
 def reference_from(folder: Path, command: str, commit: str, hardware: str) -> ReferenceRun | None:
@@ -79,7 +80,9 @@ def record(arguments: argparse.Namespace, flags: list[str], seed: str, commit: s
     ]
     name = "-".join(re.findall(r"[\w.]+", " ".join([*flags, f"seed {seed}"]).replace("--env=", "")))
     place = Path(arguments.algorithm, Path(arguments.flagfile).stem, name)
-    folder, path = arguments.folder / place, arguments.output / f"{place}.csv"
+    folder, path = arguments.folder / commit / place, arguments.output / f"{place}.csv"
+    if (done := folder.with_name(f"{folder.name}.done-at-{arguments.stop_at or 'end'}")).exists():
+        return
     cores = allotted_cpus()
     notes = shlex.join(["python", *words]), commit, f"{cores} core{'s' * (cores > 1)} of {arguments.cpu}"
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -107,6 +110,7 @@ def record(arguments: argparse.Namespace, flags: list[str], seed: str, commit: s
         if process.returncode and not has_reached_stop():
             raise SystemExit(f"The run in {folder} failed.")
     write(evaluate(folder, arguments.episodes) if arguments.episodes else None)
+    done.touch()
 
 
 def main() -> None:
