@@ -13,8 +13,11 @@ LARGEST_UNSCALED, _DARKEST_PICTURE = 16, 64
 
 def interpreted(spec: ObservationSpec, settings: NetworkSettings) -> ObservationSpec:
     """Returns `spec`, with the layout and the scale that the settings give to each leaf that is read."""
-    if spec.is_frame_stack:
-        return spec
+    if spec.is_frame_stack and settings.observation_layout in ("channels_last", "plain"):
+        raise InputError(
+            f"--observation_layout={settings.observation_layout} does not suit Atari, whose observations are "
+            "stacks of frames. Leave the flag out."
+        )
     inputs, scales = spec.inputs, settings.observation_scale or (0,)
     if len(scales) not in (1, len(inputs)):
         raise InputError(
@@ -61,6 +64,8 @@ def scales_for(leaves: Sequence[Leaf], peaks: Sequence[float]) -> tuple[int, ...
 
 def _laid_out(leaf: ObservationSpec, layout: str | None) -> ObservationSpec:
     shape = leaf.shape
+    if leaf.is_frame_stack:
+        return leaf
     if layout == "plain":
         return dataclasses.replace(leaf, is_plain=True)
     if layout == FIRST_RELEASE_LAYOUT or len(shape) not in (3, 4):

@@ -76,7 +76,7 @@ class Body(Layer):
         self.cores = [parts.make_core(settings.core_size, spec.action) for _ in towers if settings.recurrent]
         self.state_size = sum(core.state_size for core in self.cores)
         self._skips_last_row = seen.is_image and settings.network != "mlp" and not self._has_losses
-        self._takes_blocks = not settings.xla and suits_blocks(spec.observation, self.torsos[0])
+        self._takes_blocks = not settings.xla and suits_blocks(seen, self.torsos[0])
         if self._takes_blocks:  # That route calls the torso's layers one by one, which would not build it.
             for torso in self.torsos:
                 torso(tf.zeros((1, *self.encoder.encoded_shape)))

@@ -22,7 +22,7 @@ def suits_blocks(spec: ObservationSpec, torso: keras.layers.Layer) -> bool:
     first: Any = torso.layers[0] if isinstance(torso, keras.Sequential) else None
     return (
         spec.is_frame_stack
-        and spec.is_pixels
+        and spec.divisor == 255
         and not any(length % _SIDE for length in spec.shape[1:])
         and type(first) is keras.layers.Conv2D
         and (first.kernel_size, first.strides, first.padding) == ((2 * _SIDE,) * 2, (_SIDE,) * 2, "valid")

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from rl_core.environments.factory import make_environments
+from rl_core.errors import InputError
 from rl_core.networks import packing
 from rl_core.training.choices import describe_choices
 from tests.harness import small_network, user_task
@@ -53,6 +54,21 @@ def test_a_nest_is_encoded_leaf_by_leaf_and_its_text_is_left_out():
 def test_the_scale_comes_from_real_observations(dtype, level, values, peak, words):
     _, encoded, said = board(dtype=dtype, level=level, **values)
     assert encoded.max() == pytest.approx(peak) and words in said
+
+
+@pytest.mark.parametrize(("scale", "divisor"), [(None, 255), ([1], 1), ([10], 10)])
+def test_the_scale_of_atari_frames_can_be_set(scale, divisor):
+    settings, network = small_network(env="pong", network="shallow", observation_scale=scale)
+    steps = make_environments(settings.environment, 1, seed=0).current
+    rows = tf.nest.map_structure(lambda value: tf.constant(value[None]), steps)
+    features, _ = network.body(rows, tf.zeros((1, 0)))
+    expected = network.body.torsos[0](steps.observation.transpose(0, 2, 3, 1).astype("float32") / divisor)
+    np.testing.assert_allclose(features.policy[0], expected, atol=1e-4 * np.max(expected))
+
+
+def test_atari_frames_take_no_other_layout():
+    with pytest.raises(InputError, match="--observation_layout=plain does not suit Atari"):
+        small_network(env="pong", observation_layout="plain")
 
 
 @pytest.mark.parametrize(
