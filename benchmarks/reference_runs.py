@@ -45,7 +45,9 @@ def current_commit() -> str:
 def reference_from(folder: Path, command: str, commit: str, hardware: str) -> ReferenceRun | None:
     """Returns the curve of the run in `folder`, or None if it has ended no episode."""
     (run,), _ = load_runs([folder])
-    curve = thinned(run.series(RETURN), _MOST_POINTS)
+    series = run.series(RETURN)
+    # While a run trains, its episodes are logged ahead of its metrics.
+    curve = thinned(series.at(np.flatnonzero(series.frames <= run.last["frames"])), _MOST_POINTS)
     if not len(curve.values):
         return None
     # The last score stands until the log ends.

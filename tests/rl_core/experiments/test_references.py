@@ -21,7 +21,7 @@ from rl_core.experiments.report.groups import group_runs
 from rl_core.experiments.report.reference import Comparison
 from rl_core.experiments.report.runs import load_runs
 from rl_core.experiments.report.sections import write_report
-from tests.fake_runs import fake_run, table
+from tests.fake_runs import fake_run, table, write_episodes
 from tests.processes import run
 
 BREAKOUT = "ALE/Breakout-v5"
@@ -68,6 +68,13 @@ def test_a_curve_is_recorded_written_and_read_whole(tmp_path):
     assert read.recipe == {"total_frames": 1000, "mlp_sizes": (8, 4)} and read.is_finished
     assert read.frames.tolist() == list(range(200, 1001, 100)) and read.seconds[-1] == 10
     assert read.returns.tolist() == [15, 25, 35, 45, 55, 65, 75, 80, 80]
+
+
+def test_the_curve_of_a_live_run_ends_with_its_metrics_though_its_episodes_are_ahead(tmp_path):
+    folder = write_episodes(fake_run(tmp_path / "run", 1.0, steps=1), range(1, 15))
+    recorded = reference_from(folder, "", "", "")
+    assert recorded.frames.tolist() == list(range(20, 101, 10))
+    assert recorded.returns[-2:].tolist() == [8.5, 9.5]
 
 
 def test_a_run_is_matched_with_the_nearest_recipe_of_its_algorithm_and_environment():
