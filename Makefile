@@ -23,6 +23,7 @@ lint: setup
 
 docs: setup
 	$(BIN)/python scripts/flag_reference.py > docs/flags.md
+	$(BIN)/python -m scripts.results_page
 
 check-install: setup
 	VENV=$(VENV) sh scripts/check_install.sh
