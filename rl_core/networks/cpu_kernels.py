@@ -1,7 +1,7 @@
 """Faster routes through a torso on the CPU. Each gives the plain route's result, but for rounding.
 
 - `through_blocks` runs the first convolution of Atari's frame stacks after space-to-depth.
-- `halved` halves images in integers, for the `tiny` network.
+- `halved` halves images in integers, for the `tiny` and `pooled` networks.
 - `in_shards` spreads a batch over cores.
 """
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from rl_core.environments.specs import ObservationSpec
 from rl_core.errors import InputError
 from rl_core.networks.user_torsos import user_torso
-from rl_core.settings.training import NetworkSettings
+from rl_core.settings.training import HALVING_TORSOS, NetworkSettings
 
 layers = keras.layers
 Activation = str | Callable[[tf.Tensor], tf.Tensor] | None
@@ -17,7 +17,7 @@ Activation = str | Callable[[tf.Tensor], tf.Tensor] | None
 NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 
 # The smallest height and width that each torso's convolutions leave a pixel of.
-_SMALLEST_SIDE = {"tiny": 24, "shallow": 20, "nature": 36, "deep": 1}
+_SMALLEST_SIDE = {"tiny": 24, "pooled": 24, "shallow": 20, "nature": 36, "deep": 1}
 # Keras widens a truncated normal to make up for the lost tails. The original IMPALA did not.
 _TRUNCATED_VARIANCE = 0.87962566103423978**2
 
@@ -36,17 +36,18 @@ def make_torso(settings: NetworkSettings, input_shape: tuple[int, ...]) -> keras
         return user_torso(name, input_shape)
     if name == "mlp":
         return mlp(settings.mlp_sizes, settings.mlp_activation or "tanh", scheme)
-    if name == "tiny":
-        return tiny(scheme)
-    require_images("network", name, _SMALLEST_SIDE[name], input_shape)
-    return {"shallow": shallow, "nature": nature, "deep": deep}[name](scheme)
+    if name not in HALVING_TORSOS:
+        require_images("network", name, _SMALLEST_SIDE[name], input_shape)
+    torsos = {"tiny": tiny, "pooled": PooledTorso, "shallow": shallow, "nature": nature, "deep": deep}
+    return torsos[name](scheme)
 
 
 def takes_halved_images(settings: NetworkSettings, spec: ObservationSpec) -> bool:
     """Returns whether the torso takes halved images. If so, it checks them here, at their full size."""
-    if settings.network != "tiny" or spec.is_halved:
+    name = settings.network
+    if name not in HALVING_TORSOS or spec.is_halved:
         return False
-    require_images("network", "tiny", _SMALLEST_SIDE["tiny"], spec.picture_shape or (math.prod(spec.shape),))
+    require_images("network", name, _SMALLEST_SIDE[name], spec.picture_shape or (math.prod(spec.shape),))
     return True
 
 
@@ -70,6 +71,32 @@ def tiny(scheme: str) -> keras.layers.Layer:
     """
     first = MotionConvolution(16, 6, 3, activation="relu", kernel_initializer=hidden_initializer(scheme))
     return keras.Sequential([first, strided([(32, 3, 2)], [256], scheme)])
+
+
+class PooledTorso(keras.layers.Layer):
+    """A small torso for halved images, from no paper.
+
+    Most of its features are maxima over the whole image, so what it learns about an object in one place
+    holds in every other. A narrow map beside them tells where things are.
+    """
+
+    def __init__(self, scheme: str) -> None:
+        super().__init__()
+        self.trunk = keras.Sequential(
+            [
+                MotionConvolution(24, 6, 3, activation="relu", kernel_initializer=hidden_initializer(scheme)),
+                _same_convolution(32, "relu", scheme),
+                layers.MaxPool2D(3, strides=2),
+                _same_convolution(48, "relu", scheme),
+            ]
+        )
+        self.anywhere = keras.Sequential([_same_convolution(96, "relu", scheme), layers.GlobalMaxPool2D()])
+        self.places = strided([(8, 1, 1)], [], scheme)
+        self.dense = _dense(256, "relu", scheme)
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        maps = self.trunk(images)
+        return self.dense(tf.concat([self.anywhere(maps), self.places(maps)], axis=-1))
 
 
 class MotionConvolution(keras.layers.Conv2D):

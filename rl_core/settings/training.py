@@ -9,7 +9,8 @@ from rl_core.settings.fields import NO_NAMES, Checked, option
 from rl_core.settings.placement import LEARNER_PORT, PlacementSettings, split_address
 from rl_core.settings.steering import SteeringSettings
 
-TORSO_NAMES = ("mlp", "tiny", "shallow", "nature", "deep")
+TORSO_NAMES = ("mlp", "tiny", "pooled", "shallow", "nature", "deep")
+HALVING_TORSOS = ("tiny", "pooled")
 ATARI_FRAME_CAP = 108_000
 FIRST_RELEASE_LAYOUT = "version_1"
 # In Reverb, for the smallest observation. Real ones take several times as much.
@@ -136,8 +137,8 @@ class EnvironmentSettings(Checked):
     full_action_space: bool = option(False, "Atari: all 18 actions, not just the game's own.", fixed=True)
     halve_frames: bool | None = option(
         False,
-        "Atari: actors halve each frame to 42×42, which spares tiny that work. auto does so for tiny alone. "
-        "A saved policy still takes 84×84, and halves them itself.",
+        "Atari: actors halve each frame to 42×42, which spares tiny and pooled that work. auto does so "
+        "for those two alone. A saved policy still takes 84×84, and halves them itself.",
         fixed=True,
     )
     count_rooms: bool = option(
@@ -360,7 +361,7 @@ class NetworkSettings(Checked):
 
 def may_pool(network: str | None) -> bool:
     """Returns whether a torso may use max pooling, whose gradient XLA cannot make deterministic on a GPU."""
-    return network == "deep" or ":" in (network or "")
+    return network in ("pooled", "deep") or ":" in (network or "")
 
 
 @dataclass(frozen=True, kw_only=True)

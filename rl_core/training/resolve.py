@@ -14,6 +14,7 @@ from rl_core.settings.bonus import ExploringSettings
 from rl_core.settings.fields import flat_values, override
 from rl_core.settings.placement import LEARNER_PORT, PlacementSettings, split_address
 from rl_core.settings.training import (
+    HALVING_TORSOS,
     PICTURE_RATE,
     VECTOR_RATE,
     ActingSettings,
@@ -37,7 +38,7 @@ _SLOW_STEP_SECONDS = 250e-6
 def environment_to_play(settings: TrainingSettings) -> EnvironmentSettings:
     """Returns the environment's settings, with the frames that suit the network if that is left open."""
     if settings.environment.halve_frames is None:
-        return override(settings.environment, halve_frames=settings.model.network == "tiny")
+        return override(settings.environment, halve_frames=settings.model.network in HALVING_TORSOS)
     return settings.environment
 
 

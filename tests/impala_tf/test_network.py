@@ -9,7 +9,14 @@ def parameter_count(network):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("tiny", 307_011), ("shallow", 681_027), ("nature", 1_693_875), ("deep", 1_094_115)]
+    ("name", "count"),
+    [
+        ("tiny", 307_011),
+        ("pooled", 169_699),
+        ("shallow", 681_027),
+        ("nature", 1_693_875),
+        ("deep", 1_094_115),
+    ],
 )
 def test_parameter_counts_on_atari_with_18_actions(name, count):
     _, network = small_network(env="pong", full_action_space=True, network=name)

@@ -109,9 +109,10 @@ def test_a_masked_gru_on_a_dict_agrees_and_samples_from_its_policy(tmp_path):
         ("impala", {"env": user_task("Buttons"), "recurrent": True, "normalise_observations": "running"}),
         ("acer", {"env": user_task("Levers"), "recurrent": True}),
         ("impala", {"env": "pong", "network": "tiny", "popart": True}),
+        ("impala", {"env": "pong", "network": "pooled"}),
         ("rnd", {"env": task("Vector"), "arms": 3}),
     ],
-    ids=["nests", "continuous", "atari_with_popart", "family"],
+    ids=["nests", "continuous", "atari_with_popart", "pooled", "family"],
 )
 def test_each_format_agrees_with_the_saved_model(tmp_path, algorithm, values):
     assert_each_format_agrees(tmp_path, algorithm, **values)

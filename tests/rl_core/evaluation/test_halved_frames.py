@@ -79,9 +79,14 @@ def test_the_network_itself_takes_whole_frames_too(run, frames_and_logits):
 
 @pytest.mark.parametrize(
     "flags, shape",
-    [([], (4, 42, 42)), (["--network=shallow"], (4, 84, 84)), (["--nohalve_frames"], (4, 84, 84))],
+    [
+        ([], (4, 42, 42)),
+        (["--network=pooled"], (4, 42, 42)),
+        (["--network=shallow"], (4, 84, 84)),
+        (["--nohalve_frames"], (4, 84, 84)),
+    ],
 )
-def test_pong_flags_halves_frames_for_tiny_alone(flags, shape):
+def test_pong_flags_halves_frames_for_the_networks_that_would_halve_them(flags, shape):
     requested = parse_settings(["--flagfile=pong.flags", *flags], DEFAULTS["impala"], "", "impala")
     settings, network = prepare_on_cpu(IMPALA, requested)
     assert network.spec.observation.shape == shape

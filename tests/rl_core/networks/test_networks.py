@@ -49,6 +49,22 @@ def test_the_tiny_network_halves_images_and_weights_what_moves(shape):
     np.testing.assert_allclose(output, expected, atol=1e-4)
 
 
+def test_the_pooled_network_joins_maxima_over_the_image_to_a_map_of_places():
+    x = np.random.default_rng(0).random((2, 42, 30, 4), np.float32)
+    torso = torsos.PooledTorso("orthogonal")
+    output, weights = torso(x), iter(torso.get_weights())
+
+    def convolve(x, stride=1, padding="SAME"):
+        return tf.nn.relu(tf.nn.conv2d(x, next(weights), stride, padding) + next(weights))
+
+    still = x.mean(axis=-1, keepdims=True)
+    maps = convolve(
+        tf.nn.max_pool2d(convolve(convolve(4 * (x - still) + still / 2, 3, "VALID")), 3, 2, "VALID")
+    )
+    joined = np.hstack([np.max(convolve(maps), axis=(1, 2)), np.reshape(convolve(maps), (2, 6 * 4 * 8))])
+    np.testing.assert_allclose(output, tf.nn.relu(joined @ next(weights) + next(weights)), atol=1e-4)
+
+
 def test_initial_weights():
     def dense_kernel(scheme):
         return (
@@ -109,6 +125,7 @@ def test_a_users_torso():
     [
         ({"env": "CartPole-v1", "network": "deep"}, "needs images"),
         ({"env": "CartPole-v1", "network": "tiny"}, "at least 24×24, but the observations have shape .4,."),
+        ({"env": "CartPole-v1", "network": "pooled"}, "--network=pooled needs images of at least 24×24"),
         ({"env": task("Unbounded"), "network": "nature"}, "at least 36×36"),
         ({"env": "CartPole-v1", "network": "tests.tasks:missing"}, "has no such function"),
     ],

@@ -165,7 +165,12 @@ def test_a_gpu_that_is_absent_or_unusable_is_explained(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("synchronous", "network", "xla", "repeats"),
-    [(True, "nature", True, True), (True, "deep", False, True), (False, "deep", True, False)],
+    [
+        (True, "nature", True, True),
+        (True, "deep", False, True),
+        (False, "deep", True, False),
+        (True, "pooled", False, True),
+    ],
 )
 def test_xla_gives_way_where_it_would_keep_a_run_from_repeating(synchronous, network, xla, repeats):
     spec = small_network(**IMAGES)[1].spec

@@ -68,6 +68,7 @@ def test_the_check_finds_an_op_that_lacks_a_kernel():
 CASES = [
     ("impala", {"env": "pong", "network": "tiny", "normalise_observations": "running", "optimizer": "adam"}),
     ("impala", {"env": "pong", "network": "tiny", "halve_frames": True, "optimizer": "muon"}),
+    ("impala", {"env": "pong", "network": "pooled", "mixed_precision": "float16"}),
     ("impala", {"env": "pong", "network": "shallow", "xla": False, "rmsprop_momentum": 0.5}),
     ("impala", {"env": task("Colour"), "network": "deep", "recurrent": True, "mixed_precision": "float16"}),
     ("impala", {"env": task("Continuous"), "recurrent": True, "mixed_precision": "bfloat16"}),
