@@ -2,8 +2,8 @@
 
     python -m launchers.impala --flagfile=pong.flags --run_dir=runs/pong
 
-Packaged flagfiles: atari.flags and atari57.flags (the paper), pong.flags, cartpole.flags and pendulum.flags.
-Flags after a flagfile override it.
+Packaged flagfiles: atari.flags and atari57.flags (the paper), atari_fast.flags (any game on a laptop),
+pong.flags, cartpole.flags and pendulum.flags. Flags after a flagfile override it.
 """
 
 import functools

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.ticker import EngFormatter
 
 from benchmarks.curves import Curve
@@ -11,6 +12,8 @@ from benchmarks.plot import draw_curves
 from benchmarks.small_tasks import HELD_OUT, TUNED_ON, Task, read_sb3_results
 from benchmarks.tables import markdown_table
 from launchers.report import LAUNCHER_DEFAULTS
+from rl_core.environments.atari.scores import published_scores
+from rl_core.environments.atari.simulator import find_game
 from rl_core.experiments.references.published import scores_published_for
 from rl_core.experiments.references.runs import ReferenceRun, read_references
 from rl_core.experiments.report.durations import format_duration
@@ -29,10 +32,12 @@ _GOALS = {
     "Pendulum-v1": -250,
 }
 _FIGURES = {
-    "impala": ["pong.flags", "cartpole.flags", "pendulum.flags"],
-    "acer": ["pong.flags", "cartpole.flags", "pendulum.flags", "mujoco.flags"],
-    "rnd": ["key_door.flags", "mountain_car.flags", "cartpole.flags", "pendulum.flags"],
+    "impala": ("impala", ["pong.flags", "cartpole.flags", "pendulum.flags"]),
+    "atari_fast": ("impala", ["atari_fast.flags"]),
+    "acer": ("acer", ["pong.flags", "cartpole.flags", "pendulum.flags", "mujoco.flags"]),
+    "rnd": ("rnd", ["key_door.flags", "mountain_car.flags", "cartpole.flags", "pendulum.flags"]),
 }
+_ATARI_5 = ("battle_zone", "double_dunk", "name_this_game", "phoenix", "qbert")
 _SAME_BUDGET = 0.02
 _AGENTS = {"rnd": "PPO", "impala": "IMPALA", "acer": "ACER"}
 _PEER = "Stable-Baselines3's PPO"
@@ -40,6 +45,10 @@ _PEER = "Stable-Baselines3's PPO"
 
 def number(value: float) -> str:
     return (f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}").replace("-", "−")
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:,.0f}%".replace("-", "−")
 
 
 def count(frames: float) -> str:
@@ -107,6 +116,28 @@ def published_table(references: Sequence[Seeds]) -> str:
     return markdown_table(["Preset", "Task", "Frames", "Training", "Evaluation", "Published"], rows)
 
 
+def _is_of_atari_5(run: ReferenceRun) -> bool:
+    return _recipe(run) == "atari_fast.flags" and find_game(run.env) in _ATARI_5
+
+
+def atari_5_table(references: Sequence[Seeds]) -> str:
+    """Sets each game's first seed beside the human and the IMPALA paper's shallow agent."""
+    rows, shares = [], []
+    for run, *_ in references:
+        published = published_scores(run.env)
+        if _is_of_atari_5(run) and published and run.evaluation:
+            mean, margin, _ = run.evaluation
+            shares.append([published.human_normalised(score) for score in (mean, published.impala_shallow)])
+            score = f"{number(mean)} ± {number(margin)}"
+            rows.append(
+                [run.env, _frames(run), str(run.seed), score, *map(percent, shares[-1]), _time([run])]
+            )
+    if len(rows) == len(_ATARI_5):
+        rows.append(["**Median**", "", "", "", *(f"**{percent(m)}**" for m in np.median(shares, axis=0)), ""])
+    heading = ["Game", "Frames", "Seed", "Evaluation", "Of human", "The paper's shallow agent", "Time"]
+    return markdown_table(heading, rows)
+
+
 def default_table(references: Sequence[Seeds], tasks: Mapping[str, Task]) -> str:
     def cell(runs: list[tuple[float, float]]) -> str:
         if not runs:
@@ -163,14 +194,18 @@ def page(references: Sequence[Seeds]) -> str:
     def where(condition: Callable[[ReferenceRun], bool]) -> list[Seeds]:
         return [seeds for seeds in references if condition(seeds[0])]
 
+    def has_own_table(run: ReferenceRun) -> bool:
+        return run.flagfile == "default.flags" or _is_of_atari_5(run)
+
     def presets(algorithm: str) -> str:
-        return preset_table(where(lambda run: run.algorithm == algorithm and run.flagfile != "default.flags"))
+        return preset_table(where(lambda run: run.algorithm == algorithm and not has_own_table(run)))
 
     defaults = where(lambda run: run.flagfile == "default.flags")
     template = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
     return template.format(
         **{algorithm: presets(algorithm) for algorithm in LAUNCHER_DEFAULTS},
         published=published_table(references),
+        atari_5=atari_5_table(references),
         default_agents=default_agents_table(defaults),
         tuned_on=default_table(defaults, TUNED_ON),
         held_out=default_table(defaults, HELD_OUT),
@@ -181,14 +216,14 @@ def page(references: Sequence[Seeds]) -> str:
 def main() -> None:
     references = read_references()
     (_DOCS / "results.md").write_text(page(references), encoding="utf-8")
-    for algorithm, flagfiles in _FIGURES.items():
+    for name, (algorithm, flagfiles) in _FIGURES.items():
         panels = {
             f"{seeds[0].env}\n{_recipe(seeds[0])}": [Curve(r.frames, r.seconds, r.returns) for r in seeds]
             for flagfile in flagfiles
             for seeds in references
             if (seeds[0].algorithm, _recipe(seeds[0])) == (algorithm, flagfile)
         }
-        draw_curves(panels).savefig(_DOCS / f"figures/{algorithm}.png", dpi=100)
+        draw_curves(panels).savefig(_DOCS / f"figures/{name}.png", dpi=100)
 
 
 if __name__ == "__main__":

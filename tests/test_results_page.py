@@ -4,7 +4,14 @@ import numpy as np
 
 from benchmarks.small_tasks import Task
 from rl_core.experiments.references.runs import Evaluation, ReferenceRun, read_references
-from scripts.results_page import default_table, page, preset_table, published_table, without_a_curve
+from scripts.results_page import (
+    atari_5_table,
+    default_table,
+    page,
+    preset_table,
+    published_table,
+    without_a_curve,
+)
 
 
 def reference(returns, seed=1, flags="--flagfile=a.flags", env="CartPole-v1", step=1000, evaluation=None):
@@ -37,6 +44,19 @@ def test_a_run_stands_only_beside_scores_of_its_own_budget():
     at_1m, at_500k = (reference([1, 2], env="Hopper-v5", step=step) for step in (500_000, 250_000))
     (row,) = cells(published_table([[at_1m], [at_500k]]))
     assert (row[2], row[-1]) == ("1M", "SB3's tuned PPO on v3: 2,410 (DLR-RM/rl-baselines3-zoo)")
+
+
+def test_the_atari_5_median_is_of_human_normalised_scores_and_needs_all_five_games():
+    scores = {"BattleZone": 2360, "DoubleDunk": -12, "NameThisGame": 8049, "Phoenix": 4002, "Qbert": 26_746}
+
+    def seeds(game, score, flagfile="atari_fast.flags"):
+        return [reference([0] * 3, 1, f"--flagfile={flagfile}", f"ALE/{game}-v5", evaluation=score)]
+
+    games = [seeds(*pair) for pair in scores.items()]
+    rows = cells(atari_5_table([*games, seeds("Pong", 21), seeds("Qbert", 1, "atari.flags")]))
+    assert [row[4] for row in rows] == ["0%", "300%", "100%", "50%", "200%", "**100%**"]
+    assert [row[5] for row in rows] == ["31%", "830%", "65%", "498%", "141%", "**141%**"]
+    assert len(cells(atari_5_table(games[:4]))) == 4
 
 
 def test_a_default_recipes_cell_has_the_median_of_the_runs_with_just_the_tasks_flags():

@@ -150,7 +150,8 @@ def test_a_packaged_curve_is_of_its_flagfile_as_that_is_today(seeds):
     for own in seeds:
         defaults = LAUNCHER_DEFAULTS[own.algorithm]
         today = parse_settings([f"--flagfile={own.flagfile}", *own.flags], defaults, "", own.algorithm)
-        chosen = {name: value for name, value in recipe_values(today).items() if value is not None}
+        values = recipe_values(today) | today.implied_values()
+        chosen = {name: value for name, value in values.items() if value is not None}
         recorded = recipe_values(defaults) | own.recipe
         assert chosen == {name: recorded[name] for name in chosen}, "Rerun it: benchmarks.reference_runs"
         assert (np.diff(own.frames) > 0).all() and np.isfinite(own.returns).all()
