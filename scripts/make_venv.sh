@@ -14,13 +14,18 @@ version() {
     "$1" -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null || true
 }
 
+# Python 3.10 can have only the older stack, since the Keras 3 that we need does not run on it.
+oldest=11
+[ "$(uname -sm)" != "Linux x86_64" ] || oldest=10
+range="Python 3.$oldest to 3.13"
+
 supported() {
-    version "$1" | grep -qx '3\.1[0-3]'
+    version "$1" | grep -qx "3\.1[${oldest#1}-3]"
 }
 
 python=
 if [ -n "${PYTHON:-}" ]; then
-    supported "$PYTHON" || fail "PYTHON=$PYTHON is not Python 3.10 to 3.13. Give the name or path of one."
+    supported "$PYTHON" || fail "PYTHON=$PYTHON is not $range. Give the name or path of one."
     python=$PYTHON
     held=$(version "$venv/bin/python") wanted=$(version "$python")
     if [ -n "$held" ] && [ "$held" != "$wanted" ]; then
@@ -42,7 +47,7 @@ else
 fi
 
 if [ -e "$venv/bin/python" ] && ! supported "$venv/bin/python"; then
-    fail "$venv holds a Python other than 3.10 to 3.13. Remove or rename it, then try again."
+    fail "$venv does not hold $range. Remove or rename it, then try again."
 fi
 if [ -e "$venv/.installed" ] && [ -z "$(find setup.cfg constraints -newer "$venv/.installed")" ]; then
     exit 0
@@ -55,7 +60,7 @@ if command -v uv >/dev/null; then
 else
     if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
         [ -n "$python" ] ||
-            fail "Python 3.10 to 3.13 is needed and none is on PATH. Install one, or install uv, which fetches it, or set PYTHON=/path/to/python."
+            fail "$range is needed and none is on PATH. Install one, or install uv, which fetches it, or set PYTHON=/path/to/python."
         "$python" -m venv "$venv" ||
             fail "$python cannot make a virtual environment. On Debian and Ubuntu, install its python3-venv package."
     fi

@@ -48,6 +48,13 @@ def test_activity_losses_and_constraints_apply(algorithm):
     assert np.abs(costly).sum() < np.abs(plain).sum() and plain.min() < 0 == bounded.min()
 
 
+@pytest.mark.parametrize("rows", [1, 8])
+def test_an_activity_loss_is_a_mean_over_the_batch(rows):
+    body = build("activity_cost")[1].body
+    features = body.torsos[0](tf.ones((rows, 4)))
+    assert float(body.penalised(0.0)) == pytest.approx(50 * np.sum(np.square(features[0])), rel=1e-5)
+
+
 def test_start_up_says_what_happens_to_layers_with_a_training_mode():
     settings, network = build("with_training_mode")
     assert "its BatchNormalization, Dropout: dropout" in list(describe_choices(network, settings))[-1]
