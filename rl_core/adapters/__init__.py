@@ -6,13 +6,12 @@ Each algorithm's package has its `TFAgent`, such as `impala_tf.ImpalaAgent`.
 import contextlib
 import io
 
-from rl_core.system.imports import require_tf_agents
-from rl_core.system.machine import prepare_libraries
+from rl_core.system.imports import import_quietly, require_tf_agents
 
 require_tf_agents(
     "rl_core.adapters, which has the TFAgents and TFPolicies,", otherwise="use `train` and `load`"
 )
-prepare_libraries()
+import_quietly("tensorflow")
 # TF-Agents imports the old Gym, which prints a notice that no warning filter stops.
 with contextlib.redirect_stderr(io.StringIO()):
     import gym  # noqa: F401

@@ -4,14 +4,15 @@ import concurrent.futures
 import functools
 import multiprocessing
 import multiprocessing.connection
+import pickle
 import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from rl_core.cluster.jobs import run_pickled
 from rl_core.errors import RunError
-from rl_core.system.imports import import_quietly
 from rl_core.system.machine import allotted_cpus, keep_to_cores, usable_cores, use_cpus, use_gpus
 from rl_core.system.streams import forgive_output_errors
 from rl_core.system.watchdog import GRACE_SECONDS, HANG_UP, Watchdog
@@ -69,7 +70,7 @@ class ProcessPool:
             multiprocessing.get_context("spawn"),
             functools.partial(_start_worker, self.cpus_each, *self._own.share),
         )
-        future = executor.submit(_call, job, arguments)
+        future = executor.submit(_call, pickle.dumps((job, arguments)))
         if self._is_closed:  # It began too late for `close` to see it.
             for process in set(multiprocessing.active_children()) - self._others:
                 process.terminate()
@@ -111,8 +112,7 @@ def _start_worker(cpus: int, cores: Sequence[int], gpus: Sequence[str] | None) -
     keep_to_cores(cores)
     _watchdog = exit_with_parent(signal.SIGTERM)
     use_cpus(cpus)
-    import_quietly("tensorflow")
 
 
-def _call(job: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    return job(*arguments, _watchdog.stop)
+def _call(pickled: bytes) -> Any:
+    return run_pickled(pickled, _watchdog.stop)

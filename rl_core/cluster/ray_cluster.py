@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import cloudpickle
 import ray
 
 from rl_core.cluster.ray_errors import as_our_errors
@@ -154,7 +155,7 @@ class RayCluster:
         """Submits a job as a Ray task. A job that is restarted resumes from its folder."""
         among = {_NODE_ID: f"in({','.join(node['NodeID'] for node in homes)})"}
         task = ray.remote(max_retries=_RETRIES, label_selector=among, **options)(run_job)
-        future = task.remote(job, arguments, cpus, self._relay).future()
+        future = task.remote(cloudpickle.dumps((job, arguments)), cpus, self._relay).future()
         self._jobs.append(future)
         return future
 

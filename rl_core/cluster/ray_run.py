@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import cloudpickle
 import ray
 
 from rl_core.cluster.ray_errors import as_our_errors
@@ -55,7 +56,7 @@ def _start_actors(
     own = override(settings, cluster="none", role="actor", address=address, op_threads=None)
     references = [
         task.options(name=f"actor-{index}").remote(
-            _actor_job, (algorithm, override(own, task=index)), resources.threads
+            cloudpickle.dumps((_actor_job, (algorithm, override(own, task=index)))), resources.threads
         )
         for index in range(settings.acting.layout.actors)
     ]

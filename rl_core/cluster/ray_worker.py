@@ -3,19 +3,17 @@
 import contextlib
 import io
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import ray
 
-from rl_core.system.machine import prepare_libraries, use_cpus, use_gpus
+from rl_core.cluster.jobs import run_pickled
+from rl_core.system.machine import use_cpus, use_gpus
 from rl_core.system.watchdog import Watchdog
 
 EXCHANGE_SECONDS = 0.5
-
-# A worker imports this module before it unpacks a task's arguments, which may load TensorFlow.
-prepare_libraries()
 
 _watchdog: Watchdog | None = None
 
@@ -45,8 +43,8 @@ def sees(path: Path) -> bool:
     return path.exists()
 
 
-def run_job(job: Callable[..., Any], arguments: tuple[Any, ...], cpus: int, relay: Any = None) -> Any:
-    """Calls `job(*arguments, stop)` in a Ray worker.
+def run_job(pickled: bytes, cpus: int, relay: Any = None) -> Any:
+    """Runs a job in a Ray worker, given the pickled pair of the job and its arguments.
 
     Without a relay the job is never asked to stop, and what it prints stays in Ray's logs.
     """
@@ -57,7 +55,7 @@ def run_job(job: Callable[..., Any], arguments: tuple[Any, ...], cpus: int, rela
         use_gpus([])
     _watchdog.stop.clear()
     with _relaying(relay, _watchdog.stop) if relay else contextlib.nullcontext():
-        return job(*arguments, _watchdog.stop)
+        return run_pickled(pickled, _watchdog.stop)
 
 
 class _Outbox(io.TextIOBase):

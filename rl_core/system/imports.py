@@ -6,6 +6,8 @@ import importlib.util
 import os
 import shlex
 import sys
+import textwrap
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -17,14 +19,45 @@ from rl_core.errors import InputError
 from rl_core.system.machine import prepare_libraries
 from rl_core.system.streams import divert_native_stderr
 
+DISTRIBUTION = "impala-acer-rnd"
+
+_LONGEST_CAUSE = 300
+
 
 def import_quietly(module: str, package: str | None = None) -> ModuleType:
-    """Imports a module that may load TensorFlow, whose newer releases print before they read their level."""
+    """Imports a module that may load TensorFlow, whose newer releases print before they read their level.
+
+    Raises a NotInstalledError, with the remedy, if TensorFlow or Keras cannot be imported.
+    """
     prepare_libraries()
-    if "tensorflow" in sys.modules or os.environ["TF_CPP_MIN_LOG_LEVEL"] == "0":
-        return importlib.import_module(module, package)
-    with divert_native_stderr(Path(os.devnull)):
-        return importlib.import_module(module, package)
+    try:
+        if "tensorflow" in sys.modules or os.environ["TF_CPP_MIN_LOG_LEVEL"] == "0":
+            return importlib.import_module(module, package)
+        with divert_native_stderr(Path(os.devnull)):
+            return importlib.import_module(module, package)
+    except Exception as error:
+        if not _is_from_tensorflow(error):
+            raise
+        raise NotInstalledError(_explain_tensorflow(error)) from None
+
+
+def _is_from_tensorflow(error: Exception) -> bool:
+    """Returns whether TensorFlow or Keras is missing, or raised `error` while it was being imported."""
+    modules = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)}
+    if isinstance(error, ModuleNotFoundError):
+        modules.add(error.name)
+    return bool(modules & {"tensorflow", "keras"})
+
+
+def _explain_tensorflow(error: Exception) -> str:
+    cause = textwrap.shorten(f"{type(error).__name__}: {error}", _LONGEST_CAUSE)
+    if (backend := os.environ["KERAS_BACKEND"]) != "tensorflow":
+        return f"Keras cannot be imported on {backend} ({cause}). Set KERAS_BACKEND=tensorflow."
+    packages = [str(need) for need in _requirements() if need.name in ("tensorflow", "keras", "numpy")]
+    return (
+        f"TensorFlow cannot be imported ({cause}). Use a new virtual environment, or restore the versions "
+        f"that work together. Run: {_pip_install(packages or ['.'])}"
+    )
 
 
 def lazy_attributes(package: str, **modules: str) -> Callable[[str], Any]:
@@ -41,24 +74,32 @@ def lazy_attributes(package: str, **modules: str) -> Callable[[str], Any]:
     return attribute
 
 
-DISTRIBUTION = "impala-acer-rnd"
-
-
 def install_command(extra: str) -> str:
     """Returns the pip command that installs an extra.
 
     It names the extra's packages, so it works whether this one came from a clone, a wheel or a git URL.
     """
+    without_extra = _requirements()
+    packages = [str(need) for need in _requirements(extra) if need not in without_extra]
+    return _pip_install(packages or [f".[{extra}]"])
+
+
+def _requirements(extra: str = "") -> list[Requirement]:
+    """Returns what this package and an extra need here. A clone that was never installed has no record."""
     try:
-        requirements = importlib.metadata.requires(DISTRIBUTION) or []
+        declared = importlib.metadata.requires(DISTRIBUTION) or []
     except importlib.metadata.PackageNotFoundError:
-        requirements = []
-    packages = []
-    for requirement in map(Requirement, requirements):
-        marker, requirement.marker = requirement.marker, None
-        if marker and marker.evaluate({"extra": extra}) and not marker.evaluate({"extra": ""}):
-            packages.append(str(requirement))
-    return shlex.join([sys.executable, "-m", "pip", "install", *(packages or [f".[{extra}]"])])
+        return []
+    needs = []
+    for need in map(Requirement, declared):
+        if need.marker is None or need.marker.evaluate({"extra": extra}):
+            need.marker = None
+            needs.append(need)
+    return needs
+
+
+def _pip_install(packages: list[str]) -> str:
+    return shlex.join([sys.executable, "-m", "pip", "install", *packages])
 
 
 def is_installed(module: str) -> bool:
