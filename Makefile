@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=loadgroup
 
-.PHONY: train test test-all lint docs check-install setup
+.PHONY: train test test-all lint docs check-install check-lowest setup
 
 # Extra flags go in FLAGS, as in: make train FLAGS=--total_frames=1M
 train: setup
@@ -27,6 +27,9 @@ docs: setup
 
 check-install: setup
 	VENV=$(VENV) sh scripts/check_install.sh
+
+check-lowest: setup
+	VENV=$(VENV) sh scripts/check_lowest.sh
 
 setup:
 	@VENV=$(VENV) sh scripts/make_venv.sh
